@@ -6,7 +6,7 @@ import shlex
 import shutil
 import uuid
 
-from harness import TOOL, WORK, Run, environment, faster, make_home, medians, memory, report, run
+from harness import TOOL, WORK, Run, environment, faster, make_home, medians, memory, report, run, with_memory
 
 
 def main() -> None:
@@ -54,7 +54,7 @@ def main() -> None:
     far.mkdir()
     pipe = shlex.join(["sh", "-c", f'for last; do :; done; HOME={shlex.quote(str(far))} exec sh -c "$last"', "sh"])
     push = ["env", f"CLAUDE_RELOCATE_SSH={pipe}", f"CLAUDE_RELOCATE_REMOTE={TOOL}", TOOL, "push", "far", "--json"]
-    first = run(home, push, cwd=project)
+    first = with_memory(lambda: run(home, push, cwd=project))
     transcript = next(home.glob(".claude/projects/*/*.jsonl"))
     record = json.loads(transcript.read_bytes().splitlines()[-2])
     with transcript.open("a") as file:
@@ -67,7 +67,7 @@ def main() -> None:
     ]
     share = sent[1] / sent[0]
     report("`push` after one new turn", cells[1], f"the first: {cells[0]}", f"{share:.3%}", "under 1%", share < 0.01)
-    memory("the first `push`: memory", first)
+    memory("the first `push`: memory of both sides", first)
     shutil.rmtree(WORK)
 
 

@@ -5,6 +5,7 @@ Every command runs with an emptied environment whose home is a synthetic one, so
 
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -12,13 +13,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 RUNS = 5
 WORK = Path(os.environ.get("BENCHMARK_FOLDER") or tempfile.gettempdir()) / "bench"
 TOOL = str(Path(sys.executable).with_name("claude-relocate"))
 Command = Sequence[object]
+# Linux hands this process's peak of memory down to what it starts, so it must stay small.
+_MOST_OUTPUT = 8 << 20
+_watches_memory = False
 
 
 def environment(home: Path) -> dict[str, str]:
@@ -54,20 +61,43 @@ def run(home: Path, command: Command, *, codes: Sequence[int] = (0,), cwd: Path 
         options = {"env": environment(home), "cwd": cwd or home, "stdin": subprocess.DEVNULL}
         start = time.perf_counter()
         process = subprocess.Popen([str(word) for word in command], stdout=output, stderr=errors, **options)
+        together = _peak_together(process.pid) if _watches_memory else 0
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
         assert process.returncode in codes, (command, process.returncode, errors.read()[-2000:])
-        return Run(seconds, output.read(), usage.ru_maxrss / 1024)
+        return Run(seconds, output.read(_MOST_OUTPUT), max(usage.ru_maxrss, together) / 1024)
+
+
+def _peak_together(pid: int) -> int:
+    """The sum of the peaks of a process and its descendants, in kB. A page that they share counts for each."""
+    highest = 0
+    while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        with suppress(psutil.Error, OSError):
+            family = [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+            statuses = "".join(Path(f"/proc/{member}/status").read_text() for member in family)
+            highest = max(highest, sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))))
+        time.sleep(0.005)
+    return highest
+
+
+def with_memory(contender: Callable[[], Run]) -> Run:
+    """One run in which the memory of all processes is watched. That takes time, so the run's own is of no use."""
+    global _watches_memory
+    _watches_memory = True
+    try:
+        return contender()
+    finally:
+        _watches_memory = False
 
 
 def medians(*contenders: Callable[[], Run]) -> list[Run]:
-    """Run the contenders in turn, once to warm up and then five times. Each checks its own output."""
-    rounds = [[contender() for contender in contenders] for _ in range(RUNS + 1)][1:]
+    """Run the contenders in turn, once to warm up and watch memory, then five times. Each checks its own output."""
+    rounds = [list(map(with_memory, contenders))] + [[contender() for contender in contenders] for _ in range(RUNS)]
     return [
-        Run(statistics.median(r.seconds for r in runs), runs[-1].output, max(r.peak_mb for r in runs))
+        Run(statistics.median(r.seconds for r in runs[1:]), runs[-1].output, max(r.peak_mb for r in runs))
         for runs in zip(*rounds, strict=True)
     ]
 

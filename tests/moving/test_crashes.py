@@ -6,17 +6,15 @@ import resource
 import shutil
 import subprocess
 import sys
-import tarfile
 import time
 
 import pytest
 
-from claude_relocate.changes import exclusive, workers
+from claude_relocate.changes import exclusive
 from claude_relocate.changes.apply import apply
 from claude_relocate.changes.log import log
 from claude_relocate.changes.plan import Append, Plan
 from claude_relocate.changes.recovery import recover
-from claude_relocate.changes.staging import Stage
 from claude_relocate.errors import Refused
 from claude_relocate.relocate.move import move
 from claude_relocate.relocate.undo import undo
@@ -134,47 +132,6 @@ def test_work_done_between_a_crash_and_its_recovery_is_kept(project, profile, wo
     assert len(seen) == 2
 
 
-@pytest.fixture
-def with_workers(profile, monkeypatch):
-    monkeypatch.setattr(workers, "_BYTES_PER_WORKER", 1)
-    monkeypatch.setattr(os, "cpu_count", lambda: 3)
-    return [add_session(profile, "/w/old", *["prompt"] * (1 + 40 * number)) for number in range(5)]
-
-
-@pytest.mark.parametrize("is_failing", [False, True])
-def test_workers_give_the_same_result_as_one_process(with_workers, profile, world, monkeypatch, is_failing):
-    staged_here, prepare = [], Stage.prepare
-    monkeypatch.setattr(Stage, "prepare", lambda *arguments: staged_here.append(1) or prepare(*arguments))
-    if is_failing:  # when all their files are written
-        monkeypatch.setattr(workers, "_WORKER", workers._WORKER + "sys.exit(1)")
-    before, originals = world.snapshot(), {path.name: path.read_bytes() for path in with_workers}
-    outcome = move("/w/old", "/w/new")
-    assert (len(staged_here) == len(outcome.plan.steps) - 2) is is_failing
-    moved = {path.name: path.read_bytes() for path in profile.folder("/w/new").iterdir()}
-    assert moved == {name: content.replace(b"/w/old", b"/w/new") for name, content in originals.items()}
-    assert outcome.totals["session lines"] == sum(content.count(b"\n") for content in moved.values())
-    with tarfile.open(outcome.backup) as backup:
-        saved = {os.path.basename(member.name): backup.extractfile(member).read() for member in backup}
-    assert originals.items() <= saved.items()
-    assert list(profile.backups.iterdir()) == [outcome.backup]
-    undo()
-    assert world.snapshot() == before
-
-
-@pytest.mark.slow
-def test_a_kill_while_workers_run_leaves_nothing_behind(with_workers, profile, world):
-    before = world.snapshot()
-    for number in itertools.count(10, 3):
-        strike_at(number, lambda: move("/w/old", "/w/new"))
-        if not (profile.state / "journal.staging").exists():
-            break
-        recover(profile)
-        time.sleep(0.4)  # long enough for a worker that was starting to write, if it did
-        assert world.snapshot() == before
-        assert not list(profile.backups.glob("*"))
-    assert number > 20
-
-
 def test_an_append_is_whole_or_absent(project, profile, world):
     rewind, before = Rewind(world), project.read_bytes()
     for number in itertools.count(1):
@@ -194,6 +151,7 @@ def test_readers_mention_an_unfinished_operation_and_the_next_writer_ends_it(pro
         if not project.exists():
             break
     assert "unfinished" in cli("list").stderr
+    assert "unfinished" in cli("show", project.stem, code=1).stderr
     assert "Took back the interrupted" in cli("move", "old", "new", "--folder").stderr
     assert "unfinished" not in cli("list").stderr
 

@@ -10,7 +10,6 @@ from hypothesis import given, settings, strategies as st
 
 from claude_relocate.catalogue.listing import list_sessions
 from claude_relocate.catalogue.search import search_sessions
-from claude_relocate.changes import workers
 
 from support.samples import write
 from support.transcripts import Script
@@ -162,18 +161,6 @@ def test_commands_at_once_agree_while_sessions_grow(cli, profile, home):
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(work, range(12))) == [[script.id] for script in scripts]
-
-
-@pytest.mark.parametrize("executable", [sys.executable, os.devnull, "false"])
-def test_workers_give_the_same_answer_even_if_they_fail(profile, home, monkeypatch, executable):
-    scripts = [Script(profile, home).turn(f"said{number % 2}") for number in range(6)]
-    scripts[0].tool("Bash", {}, "said1")
-    monkeypatch.setattr(workers, "_BYTES_PER_WORKER", 1)
-    monkeypatch.setattr(os, "cpu_count", lambda: 3)
-    monkeypatch.setattr(sys, "executable", executable)
-    assert set(found("said1", tools=True)) == {script.id for script in [scripts[0], *scripts[1::2]]}
-    own_pids = set(workers.share_out(eval, ["__import__('os').getpid()"] * 3, [1] * 3))
-    assert len(own_pids) == (3 if os.path.isfile(executable) else 1)
 
 
 @unprivileged

@@ -17,7 +17,15 @@ from isal import igzip, isal_zlib
 
 from claude_relocate.bundle import format
 from claude_relocate.bundle.format import CHECKSUMS, MANIFEST, File, Kind, Manifest, place_of
-from claude_relocate.changes.tarball import BLOCK_LIMIT, RECORD, BlockReader, Damaged, TarWriter, is_blocked
+from claude_relocate.changes.tarball import (
+    BLOCK_LIMIT,
+    RECORD,
+    BlockReader,
+    Damaged,
+    TarWriter,
+    has_random_access,
+    is_blocked,
+)
 from claude_relocate.claude import paths
 from claude_relocate.claude.ownership import first_folder, last_relocation, tail_of
 from claude_relocate.errors import Refused
@@ -37,6 +45,8 @@ class Archive(ExitStack):
         self.name = name
         self._offsets: dict[str, int] = {}
         self._is_repacked = False
+        # The members that have been read to their end.
+        self.checked: dict[str, None] = {}
         try:
             self._reader = self.enter_context(closing(BlockReader(self._in_blocks(self._seekable(file)))))
             view = _View(self._reader)
@@ -45,7 +55,6 @@ class Archive(ExitStack):
             self._stated = self._read_members(view)
             if self._stated.get(MANIFEST) != crc:
                 raise Damaged("its manifest was altered")
-            self._unchecked = {file.name: file for file in self.manifest.files}
             if self._reader.size < _CHECKED_AT_ONCE or self._is_repacked:
                 self.check_rest()
         except BaseException as error:
@@ -58,21 +67,21 @@ class Archive(ExitStack):
         """A member in blocks of whole lines."""
         try:
             blocks = self._reader.lines(self._offsets[file.name], file.size)
-            yield from self._checking(file, blocks) if file.name in self._unchecked else blocks
+            yield from blocks if file.name in self.checked else self._checking(file, blocks)
         except Damaged as error:
             raise self._refusal(error) from None
 
     def check_rest(self) -> None:
         """Check the members that have not been read to their end."""
-        for file in list(self._unchecked.values()):
-            for _ in self.lines(file):
+        for file in self.manifest.files:
+            for _ in () if file.name in self.checked else self.lines(file):
                 pass
 
     def _refusal(self, error: Exception) -> Refused:
         return Refused(f"{self.name} cannot be imported: {error}", hint="export it again, and copy it whole")
 
     def _seekable(self, file: IO[bytes]) -> IO[bytes]:
-        if file.seekable() and file.tell() == 0:
+        if has_random_access(file) and file.tell() == 0:
             return file
         spool = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         block = file.read(BLOCK_LIMIT)
@@ -144,7 +153,7 @@ class Archive(ExitStack):
         owner = last_relocation(tail) or owner
         if owner and paths.identity(owner) != paths.identity(self.manifest.projects[file.project].path):
             raise Damaged(f"session {file.session} in it belongs to {owner!r}, not where the manifest says")
-        self._unchecked.pop(file.name, None)
+        self.checked[file.name] = None
 
 
 class _View(io.RawIOBase):

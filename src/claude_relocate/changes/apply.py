@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from claude_relocate.changes import files, journal
-from claude_relocate.changes.exclusive import among_workers, exclusive
+from claude_relocate.changes.exclusive import exclusive
 from claude_relocate.changes.journal import Entry, Folder, Operation
 from claude_relocate.changes.plan import (
     Append,
@@ -123,8 +123,8 @@ def _run(plan: Plan, progress: Progress | None) -> Operation:
     profile = plan.profile
     steps = [step for step in plan.steps if isinstance(step, FileStep)]
     operation = _describe(plan, steps)
-    total = sum(step.size if isinstance(step, Create) else os.lstat(_source(step)).st_size for step in steps)
-    done = 0
+    sizes = [step.size if isinstance(step, Create) else os.lstat(_source(step)).st_size for step in steps]
+    done, total = 0, sum(sizes)
 
     def advance(count: int) -> None:
         nonlocal done
@@ -133,12 +133,11 @@ def _run(plan: Plan, progress: Progress | None) -> Operation:
             progress(min(done, total), total)
 
     (profile.state / "log").mkdir(mode=0o700, exist_ok=True)
-    with among_workers(profile):  # makes its file now, since recovery must need no free space
-        journal.write_journal(profile, operation, "staging")
+    journal.write_journal(profile, operation, "staging")
     for folder in operation.made_folders:
         os.makedirs(folder.path, folder.mode | 0o700, exist_ok=True)
     with Stage(profile, operation, advance) as stage:
-        stage_all(profile, operation, steps, stage)
+        stage_all(plan, operation, steps, sizes, stage)
         stage.sync(operation.folders())
         if plan.guard:
             plan.guard()

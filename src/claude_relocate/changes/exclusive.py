@@ -36,17 +36,6 @@ def exclusive(profile: Profile) -> Iterator[None]:
         os.close(descriptor)
 
 
-@contextmanager
-def among_workers(profile: Profile, *, alone: bool = False) -> Iterator[None]:
-    """Workers hold this together. Recovery takes it `alone`, and so waits for those that outlived their parent."""
-    with open(profile.state / "workers.lock", "ab") as lock:
-        if sys.platform != "win32":
-            import fcntl
-
-            fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
-        yield
-
-
 def _try_lock(descriptor: int) -> bool:
     try:
         if sys.platform == "win32":

@@ -1,22 +1,15 @@
-"""Durable file operations, and a bounded way to do slow ones in the background."""
+"""Durable file operations."""
 
 import os
 import sys
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO
 
 from claude_relocate.claude.paths import StrPath
 from claude_relocate.claude.splice import Piece
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-T = TypeVar("T")
-
-CORES = min(os.cpu_count() or 1, 8)
 _REPLACE_ATTEMPTS = 40
 
 
@@ -95,43 +88,3 @@ def checksum(pieces: Iterable[Piece], limit: int | None = None) -> tuple[int, in
         if size == limit:
             break
     return size, crc
-
-
-def finished(result: T) -> "Future[T]":
-    from concurrent.futures import Future
-
-    future: Future[T] = Future()
-    future.set_result(result)
-    return future
-
-
-class Background:
-    """Runs calls that release the GIL on threads. At most `depth` wait, which bounds memory and open files.
-
-    With one thread the calls run in order. A call's error is raised by a later `submit` or by `drain`.
-    """
-
-    def __init__(self, threads: int, depth: int) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        self._pool = ThreadPoolExecutor(threads)
-        self._depth = depth
-        # Set when the cores are busy anyway: a call then runs at once, while its data is still in the cache.
-        self.is_inline = False
-        self._pending: deque[Future[Any]] = deque()
-
-    def submit(self, call: Callable[..., T], *arguments: Any) -> "Future[T]":
-        if self.is_inline:
-            self.drain()
-            return finished(call(*arguments))
-        while len(self._pending) >= self._depth:
-            self._pending.popleft().result()
-        self._pending.append(future := self._pool.submit(call, *arguments))
-        return future
-
-    def drain(self) -> None:
-        while self._pending:
-            self._pending.popleft().result()
-
-    def close(self) -> None:
-        self._pool.shutdown()

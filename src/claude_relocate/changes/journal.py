@@ -49,6 +49,11 @@ class Entry(msgspec.Struct, omit_defaults=True):
     before: Version | None = None
     after: Version | None = None
 
+    @property
+    def keeps_written(self) -> bool:
+        """Whether undo needs a copy of what the step wrote, to tell that from later work."""
+        return self.form not in (Form.TRANSCRIPT, Form.OTHER)
+
 
 class Folder(msgspec.Struct, array_like=True):
     path: str
@@ -109,14 +114,7 @@ def written_path(profile: Profile, operation_id: str) -> Path:
     return profile.state / "log" / f"{operation_id}.written.tar.gz"
 
 
-def backup_part(profile: Profile, operation_id: str, number: int | str) -> str:
-    """Where a worker packs its share of the originals."""
-    return f"{backup_path(profile, operation_id)}.part{number}"
-
-
 def discard_backup(profile: Profile, operation_id: str) -> None:
-    for part in profile.backups.glob(os.path.basename(backup_part(profile, operation_id, "*"))):
-        files.remove(part)
     files.remove(backup_path(profile, operation_id))
     files.remove(written_path(profile, operation_id))
 

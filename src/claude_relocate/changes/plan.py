@@ -98,6 +98,8 @@ class Plan:
     # Counts by a plural noun. Session lines are counted as they are rewritten.
     counts: dict[str, int] = field(default_factory=dict)
     rewriters: list[Rewriter] = field(default_factory=list)
+    # Ordered sets that the steps add to as they run. A step may run in a worker, from which only these come back.
+    findings: list[dict[str, None]] = field(default_factory=list)
     # The moves that the user asked for.
     moves: list[Pair] = field(default_factory=list)
     # For undo: how paths map back in the later turns of these sessions, and in all other later work.

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
 from claude_relocate.changes import files, journal
-from claude_relocate.changes.exclusive import among_workers, exclusive
+from claude_relocate.changes.exclusive import exclusive
 from claude_relocate.changes.journal import Entry, Operation
 from claude_relocate.changes.plan import blocks_of
 from claude_relocate.changes.reversal import Reversal, is_unchanged
+from claude_relocate.changes.threads import Background
 from claude_relocate.claude.locks import clear_leftover, client_lock
 from claude_relocate.claude.places import Form
 from claude_relocate.claude.profile import Profile
@@ -38,15 +39,14 @@ def recover(profile: Profile) -> list[str]:
         if phase == "applying":
             _revert(profile, operation)
             journal.set_phase(profile, "applying", "staging")
-        with among_workers(profile, alone=True):
-            _abandon(profile, operation)
+        _abandon(profile, operation)
         return [f"Took back the interrupted operation {operation.id} ({operation.title})."]
 
 
 def finish(profile: Profile, operation: Operation) -> None:
     renamed = operation.renamed().path
     # Freeing a large file's blocks takes a while, so those are deleted side by side.
-    with closing(files.Background(_DELETERS, 64)) as deleter:
+    with closing(Background(_DELETERS, 64, waits=True)) as deleter:
         for entry in operation.entries:
             if entry.source and os.path.lexists(aside := renamed(operation.aside(entry))):
                 _rescue_last_lines(entry, aside, entry.target and renamed(entry.target))

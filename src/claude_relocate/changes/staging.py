@@ -9,7 +9,8 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any
 
 from isal.isal_zlib import crc32
@@ -18,7 +19,7 @@ from claude_relocate.changes import files
 from claude_relocate.changes.journal import Entry, Operation, Version, backup_path, written_path
 from claude_relocate.changes.plan import Append, Change, Create, FileStep, blocks_of
 from claude_relocate.changes.tarball import TarWriter
-from claude_relocate.claude.places import Form
+from claude_relocate.changes.threads import Background
 from claude_relocate.claude.profile import Profile
 from claude_relocate.claude.records import LONG_LINE, read_blocks
 from claude_relocate.claude.splice import Piece
@@ -33,18 +34,14 @@ _OWNER_ACCESS = stat.S_IRUSR | stat.S_IWUSR
 
 
 class Stage(ExitStack):
-    def __init__(
-        self, profile: Profile, operation: Operation, advance: Callable[[int], None], part: str | None = None
-    ) -> None:
-        """With `part`, the originals go to that file, for another stage's `add_part`."""
+    def __init__(self, profile: Profile, operation: Operation, advance: Callable[[int], None]) -> None:
         super().__init__()
-        self._profile, self._operation, self._advance = profile, operation, advance
-        self._backup = part or os.fspath(backup_path(profile, operation.id))
-        self._is_final, self._pace = part is None, 1
+        self._profile, self._operation, self.advance = profile, operation, advance
         self.seen: dict[int, Signature] = {}
-        self._tars: dict[str, tuple[IO[bytes], TarWriter]] = {}
-        self._syncer = files.Background(_SYNC_THREADS, 64)
-        self._writer = files.Background(1, 16)
+        self._tars: dict[Path, TarWriter] = {}
+        self._part: TarWriter | None = None
+        self._syncer = Background(_SYNC_THREADS, 64, waits=True)
+        self._writer = Background(1, 16)
         self._unfinished: set[IO[bytes]] = set()
         self._unsynced: list[str] = []
 
@@ -52,18 +49,23 @@ class Stage(ExitStack):
         self._stop_writing()  # before the files that the threads use are closed
         return super().__exit__(*details)
 
-    def share_machine(self, processes: int) -> None:
-        """This stage is one of several that work at once, and reports progress for all."""
-        self._pace = processes
-        if processes >= files.CORES:
-            self._writer.is_inline = self._tar(self._backup).packers.is_inline = True
+    @property
+    def backup(self) -> TarWriter:
+        return self._part or self._tar(backup_path(self._profile, self._operation.id))
+
+    @contextmanager
+    def backing_up_to(self, part: IO[bytes]) -> Iterator[TarWriter]:
+        """Meanwhile the originals go to this file, to be added to another stage's backup."""
+        with closing(TarWriter(part)) as self._part:
+            yield self._part
+            self._part.flush()
+        self._part = None
 
     def prepare(self, step: FileStep, entry: Entry) -> None:
         staged = self._operation.staged(entry)
         if isinstance(step, Create):
             entry.after = Version(0, step.mtime_ns or time.time_ns(), step.mode)
-            self._write(staged, entry, step.content())
-            return self._advance(step.size)
+            return self._write(staged, entry, self._reporting(step.content(), step.size))
         assert entry.source
         if os.path.islink(entry.source):
             return self._prepare_link(entry, staged)
@@ -104,62 +106,59 @@ class Stage(ExitStack):
 
     def sync(self, folders: Iterable[str]) -> None:
         """Make the backup and all that is staged durable."""
-        self._sync_staged()
-        self._tar(self._backup)
-        for file, tar in self._tars.values():
+        for tar in {self.backup, *self._tars.values()}:
             tar.finish(resumable=True)
-            self._syncer.submit(files.sync, file)
-        self._syncer.drain()
+            self._syncer.submit(files.sync, tar.file)
+        self.sync_staged()
         self.sync_folders([*folders, *map(os.path.dirname, self._tars)])
 
-    def finish_part(self) -> int:
-        """Make all that is staged durable. Returns the unpacked size of this part of the backup."""
-        self._sync_staged()
-        self._tar(self._backup).flush()
-        self._syncer.drain()
-        return self._tar(self._backup).offset
-
-    def add_part(self, part: str, size: int) -> int:
-        """Returns the offset in the backup at which that part now starts."""
-        with open(part, "rb") as file:
-            return self._tar(self._backup).add_packed(file, size)
-
-    def _sync_staged(self) -> None:
+    def sync_staged(self) -> None:
         self._writer.drain()
         for start in range(0, len(self._unsynced), _SYNC_BATCH):
             self._syncer.submit(_sync_files, self._unsynced[start : start + _SYNC_BATCH])
         self._unsynced = []
+        self._syncer.drain()
+
+    def sync_growth(self, backup: TarWriter, start: int, end: int) -> None:
+        """Syncing the backup as it grows leaves little to wait for at the end."""
+        if end // _SYNC_INTERVAL > start // _SYNC_INTERVAL:
+            self._writer.submit(self._syncer.submit, os.fsync, backup.file.fileno())
 
     def sync_folders(self, folders: Iterable[str]) -> None:
         for folder in folders:
             self._syncer.submit(files.sync_folder, folder)
         self._syncer.drain()
 
-    def _tar(self, path: str) -> TarWriter:
+    def _tar(self, path: Path) -> TarWriter:
         if path not in self._tars:
-            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-            file = self.enter_context(files.create(path))
-            self._tars[path] = file, self.enter_context(closing(TarWriter(file)))
-        return self._tars[path][1]
+            os.makedirs(path.parent, 0o700, exist_ok=True)
+            self._tars[path] = self.enter_context(closing(TarWriter(self.enter_context(files.create(path)))))
+        return self._tars[path]
+
+    def _reporting(self, content: Iterable[Piece], size: int) -> Iterator[Piece]:
+        for piece in content:
+            self.advance(count := min(len(piece), size))
+            size -= count
+            yield piece
+        self.advance(size)
 
     def _backing_up(self, file: IO[bytes], path: str, before: Version) -> Iterator[bytes]:
-        backup = self._tar(self._backup)
+        backup = self.backup
         before.offset = backup.begin(_member_name(path), before.size, before.mode, before.mtime_ns // 10**9)
         end = before.offset + before.size
         for block in read_blocks(file):
             block = block[: end - backup.offset]
             backup.write(block)
-            self._advance(len(block) * self._pace)
+            self.advance(len(block))
             yield block
         backup.pad(end)
-        # Syncing as it grows leaves little to wait for at the end.
-        if self._is_final and end // _SYNC_INTERVAL > before.offset // _SYNC_INTERVAL:
-            self._writer.submit(self._syncer.submit, os.fsync, self._tars[self._backup][0].fileno())
+        if not self._part:
+            self.sync_growth(backup, before.offset, end)
 
     def _prepare_link(self, entry: Entry, staged: str) -> None:
         assert entry.source
         entry.link, status = os.readlink(entry.source), os.lstat(entry.source)
-        self._tar(self._backup).begin(_member_name(entry.source), 0, 0o777, int(status.st_mtime), entry.link)
+        self.backup.begin(_member_name(entry.source), 0, 0o777, int(status.st_mtime), entry.link)
         if entry.target:
             os.symlink(entry.link, staged)
 
@@ -201,9 +200,9 @@ class Stage(ExitStack):
         else:
             self._writer.submit(self._finish_file, file, path, after, like)
             self._writer.submit(self._syncer.submit, _sync_and_close, file)
-        if entry.form not in (Form.TRANSCRIPT, Form.OTHER):
+        if entry.keeps_written:
             self._writer.drain()
-            after.offset = self._tar(str(written_path(self._profile, self._operation.id))).add(
+            after.offset = self._tar(written_path(self._profile, self._operation.id)).add(
                 str(entry.number), after.size, blocks_of(path)
             )
 

@@ -6,18 +6,22 @@ anywhere in the file without unpacking it.
 """
 
 import io
+import mmap
+import os
 import shutil
 import struct
+import sys
 import tarfile
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import IO
 
 from isal import igzip_lib, isal_zlib
 
-from claude_relocate.changes.files import CORES, Background, finished
+from claude_relocate.changes.threads import CORES, Background, finished
 from claude_relocate.claude.records import LONG_LINE
 from claude_relocate.claude.splice import Piece
 
@@ -64,11 +68,11 @@ def _unpack(member: bytes, size: int) -> bytes:
 class TarWriter:
     def __init__(self, file: IO[bytes]) -> None:
         self.offset = 0
-        self._file = file
+        self.file = file
         self._pieces: list[Piece] = []
         self._gathered = 0
         self._is_large = False
-        self.packers = Background(_THREADS, 4 * _THREADS)
+        self._packers = Background(_THREADS, 4 * _THREADS)
         self._packed: deque[Future[bytes]] = deque()
 
     def add(self, name: str, size: int, content: Iterable[Piece], mode: int = 0o600, mtime: int = 0) -> int:
@@ -109,38 +113,71 @@ class TarWriter:
     def flush(self) -> None:
         self._write_packed(keep=0)
         if self._pieces:  # packed here, so that a small archive starts no thread
-            self._file.write(_pack(self._pieces))
+            self.file.write(_pack(self._pieces))
             self._pieces, self._gathered = [], 0
-        self._file.flush()
-
-    def add_packed(self, part: IO[bytes], size: int) -> int:
-        """Add what another writer flushed, `size` bytes when unpacked. Returns the offset at which it starts."""
-        self.flush()
-        shutil.copyfileobj(part, self._file, BLOCK_LIMIT)
-        self.offset += size
-        return self.offset - size
+        self.file.flush()
 
     def finish(self, *, resumable: bool = False) -> None:
         """Write everything out with tar's end mark. If `resumable`, a later `add` overwrites that mark."""
         self.flush()
         end = _pack([bytes(2 * RECORD)])
-        self._file.write(end)
-        self._file.flush()
+        self.file.write(end)
+        self.file.flush()
         if resumable:
-            self._file.seek(-len(end), 1)
+            self.file.seek(-len(end), 1)
 
     def close(self) -> None:
-        self.packers.close()
+        self._packers.close()
 
     def _submit(self) -> None:
         if self._pieces:
-            self._packed.append(self.packers.submit(_pack, self._pieces))
+            self._packed.append(self._packers.submit(_pack, self._pieces))
             self._pieces, self._gathered = [], 0
         self._write_packed(keep=2 * _THREADS)
 
     def _write_packed(self, keep: int) -> None:
         while len(self._packed) > keep:
-            self._file.write(self._packed.popleft().result())
+            self.file.write(self._packed.popleft().result())
+
+
+class SharedTar:
+    """Lets the processes that are forked from now on add to a writer's file, one at a time."""
+
+    def __init__(self, tar: TarWriter) -> None:
+        tar.flush()
+        self.writer = tar
+        self._offset = memoryview(mmap.mmap(-1, 8)).cast("q")
+        self._offset[0] = tar.offset
+
+    def add(self, part: IO[bytes], size: int) -> int:
+        """Add what another writer flushed, `size` bytes when unpacked. Returns the offset at which it starts."""
+        part.seek(0)
+        with self._turn():
+            shutil.copyfileobj(part, self.writer.file, BLOCK_LIMIT)
+            self.writer.file.flush()
+            self._offset[0] += size
+            return self._offset[0] - size
+
+    def end_sharing(self) -> None:
+        self.writer.offset = self._offset[0]
+        self.writer.file.seek(0, os.SEEK_END)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.lockf(self.writer.file, fcntl.LOCK_EX)  # unlike `flock`, it tells the forks of a process apart
+            try:
+                yield
+            finally:
+                fcntl.lockf(self.writer.file, fcntl.LOCK_UN)
+
+
+def has_random_access(file: IO[bytes]) -> bool:
+    """Whether a `BlockReader` can read it, also in several processes at once."""
+    raw = getattr(file, "raw", file)
+    return (type(raw) is io.FileIO or type(file) is io.BytesIO) and file.seekable()
 
 
 def is_blocked(file: IO[bytes]) -> bool:
@@ -210,7 +247,8 @@ class BlockReader:
         if index == self._current:
             return self._window[index].result()
         # A reader that jumped may jump again, so work ahead only for one that goes on from one block to the next.
-        ahead = 2 * CORES if is_sequential or (index - 1 == self._current and self._is_full(index)) else 0
+        goes_on = is_sequential or (index - 1 == self._current and self._is_full(index))
+        ahead = 2 * CORES if goes_on and not self._unpackers.is_inline else 0
         self._current = index
         for number in range(index, min(index + ahead + 1, len(self._starts) - 1)):
             is_kept = number in self._window
@@ -228,7 +266,11 @@ class BlockReader:
         return self._starts[index + 1] - self._starts[index] > _LARGE
 
     def _read(self, position: int, size: int) -> bytes:
-        self._file.seek(position)
-        if len(data := self._file.read(size)) < size:
+        if sys.platform == "win32" or isinstance(self._file, io.BytesIO):
+            self._file.seek(position)
+            data = self._file.read(size)
+        else:  # workers share the file's position
+            data = os.pread(self._file.fileno(), size, position)
+        if len(data) < size:
             raise Damaged("it is cut off")
         return data

@@ -1,64 +1,155 @@
-"""Shares the work on many transcripts among the machine's cores.
+"""Shares the work on many files among the machine's cores, since parsing and searching hold the GIL.
 
-Workers are fresh interpreters. `multiprocessing` would either fork a program that may have threads, or run a
-library user's main script again.
+Workers are forks of this process, so they start at once and only their results are pickled. A program that has
+threads of its own is never forked, and Windows cannot fork: there this process does all the work.
 """
 
+import gc
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import IO, Any, NamedTuple, TypeVar
+
+from claude_relocate.changes import threads
+from claude_relocate.errors import RelocateError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# Reading this much takes longer than starting a worker.
-_BYTES_PER_WORKER = 64 << 20
-_MOST_WORKERS = 8
-_WORKER = """
-import pickle, sys
-sys.path[:], request = pickle.load(sys.stdin.buffer)
-function, jobs = pickle.loads(request)
-pickle.dump([function(job) for job in jobs], sys.stdout.buffer)
-"""
+_BYTES_PER_WORKER = 16 << 20
+# Enough that all end at about the same time, and few enough that their numbers fit into a pipe.
+_BATCHES_PER_WORKER = 64
+_TICKET_SIZE = 2
 
 
-def worker_count(costs: Sequence[int]) -> int:
-    """How many processes are worth it, this one included."""
-    return min(os.cpu_count() or 1, _MOST_WORKERS, len(costs), sum(costs) // _BYTES_PER_WORKER)
+class Share(NamedTuple):
+    """One process's part of the work."""
+
+    # Runs of job numbers. Each goes to the process that asks first.
+    batches: Iterator[range]
+    processes: int
+    # The process that a worker works for; 0 in that process itself.
+    parent: int = 0
+
+    def end_if_orphaned(self) -> None:
+        if self.parent and os.getppid() != self.parent:
+            os._exit(1)
 
 
 def share_out(function: Callable[[Job], Result], jobs: Sequence[Job], costs: Sequence[int]) -> list[Result]:
     """`function` of each job, in order. `costs` are the bytes that each one reads. Small jobs start no worker."""
-    count = worker_count(costs)
-    if count < 2 or not sys.executable:
-        return [function(job) for job in jobs]
-    import pickle
-    import subprocess
-    from contextlib import ExitStack, suppress
 
-    order = sorted(range(len(jobs)), key=costs.__getitem__, reverse=True)
-    shares = [order[start::count] for start in range(count)]
-    results: dict[int, Result] = {}
+    def work(share: Share) -> dict[int, Result]:
+        return {number: function(jobs[number]) for batch in share.batches for number in batch}
+
+    results = {number: result for done in in_processes(work, costs) for number, result in done.items()}
+    return [results[number] for number in range(len(jobs))]
+
+
+def process_count(costs: Sequence[int]) -> int:
+    """How many processes are worth it and safe, this one included."""
+    count = min(threads.CORES, len(costs), sum(costs) // _BYTES_PER_WORKER)
+    return count if count > 1 and sys.platform != "win32" and threads.become_single_threaded() else 1
+
+
+def in_processes(work: Callable[[Share], Result], costs: Sequence[int]) -> list[Result]:
+    """Call `work` once in each process. A worker's error is raised here, once all of them have ended."""
+    if (count := process_count(costs)) == 1:
+        return [work(Share(iter([range(len(costs))]), 1))]
+    batches = _batches(costs, count * _BATCHES_PER_WORKER)
     with ExitStack() as stack:
-        workers = []
-        # A worker must spell file names as we do.
-        command = [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", "-c", _WORKER]
-        pipe = subprocess.PIPE
-        with suppress(OSError):
-            for _ in shares[1:]:
-                workers.append(subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL))
-                stack.enter_context(workers[-1])
-                stack.callback(workers[-1].kill)
-            for worker, share in zip(workers, shares[1:], strict=True):
-                assert worker.stdin
-                request = pickle.dumps((function, [jobs[index] for index in share]))
-                with open(worker.stdin.fileno(), "wb", closefd=False) as requests:
-                    pickle.dump((sys.path, request), requests)
-        results.update((index, function(jobs[index])) for index in shares[0])
-        for worker, share in zip(workers, shares[1:], strict=False):
-            answer = worker.communicate()[0]
-            if worker.returncode == 0:
-                results.update(zip(share, pickle.loads(answer), strict=True))
-    # What a failed worker left undone is done here, where an error can be reported.
-    return [results[index] if index in results else function(job) for index, job in enumerate(jobs)]
+        stack.enter_context(threads.among(count))
+        tickets, printer = _pipe(stack)
+        with printer:
+            printer.write(b"".join(number.to_bytes(_TICKET_SIZE, "big") for number in range(len(batches))))
+
+        def share_for(parent: int) -> Share:
+            def draw() -> Iterator[range]:
+                while ticket := os.read(tickets.fileno(), _TICKET_SIZE):
+                    share.end_if_orphaned()
+                    yield batches[int.from_bytes(ticket, "big")]
+
+            return (share := Share(draw(), count, parent))
+
+        answers = []
+        with suppress(OSError):  # out of processes or memory: fewer will do
+            for _ in range(count - 1):
+                answers.append(_start(work, share_for(os.getpid()), stack))
+        return [work(share_for(0)), *map(_result, answers)]
+
+
+def _batches(costs: Sequence[int], most: int) -> list[range]:
+    """Neighbours stay together. The dearest batch comes first, so that none is left to run alone at the end."""
+    found, start, cost, enough = [], 0, 0, sum(costs) / most
+    for end, job_cost in enumerate(costs, 1):
+        cost += job_cost
+        if cost >= enough or end == len(costs):
+            found.append((cost, range(start, end)))
+            start, cost = end, 0
+    return [batch for _, batch in sorted(found, key=lambda pair: -pair[0])]
+
+
+def _pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
+    reading, writing = os.pipe()
+    return stack.enter_context(open(reading, "rb")), stack.enter_context(open(writing, "wb"))
+
+
+def _start(work: Callable[[Share], object], share: Share, stack: ExitStack) -> IO[bytes]:
+    """Fork a worker, which `stack` ends. Returns the pipe on which it answers."""
+    import pickle  # noqa: F401  (once, and not in each worker)
+
+    if sys.platform == "win32":
+        raise OSError("Windows cannot fork")
+    answer, mouth = _pipe(stack)
+    with mouth:
+        if pid := os.fork():
+            stack.callback(_end, pid)
+            return answer
+        try:
+            answer.close()
+            _serve(work, share, mouth)
+        finally:
+            os._exit(0)
+
+
+def _serve(work: Callable[[Share], object], share: Share, mouth: IO[bytes]) -> None:
+    import pickle
+    import signal
+
+    # Nothing of the calling program may run here: neither its finalisers nor its signal handlers.
+    gc.freeze()
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_DFL)
+    outcome: tuple[object, Exception | None]
+    try:
+        outcome = work(share), None
+    except Exception as error:
+        outcome = None, error
+        for _ in share.batches:  # the others need not go on
+            pass
+    mouth.write(pickle.dumps(outcome))
+    mouth.flush()
+
+
+def _result(answer: IO[bytes]) -> Any:
+    import pickle
+
+    try:
+        result, error = pickle.load(answer)
+    except (EOFError, pickle.UnpicklingError):
+        raise RelocateError("a worker process was killed", hint="free some memory, and try again") from None
+    if error:
+        raise error
+    return result
+
+
+def _end(pid: int) -> None:
+    if sys.platform != "win32":
+        import signal
+
+        with suppress(ChildProcessError, ProcessLookupError):  # a program that ignores SIGCHLD keeps no ended child
+            if not os.waitpid(pid, os.WNOHANG)[0]:
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)

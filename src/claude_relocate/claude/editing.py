@@ -27,7 +27,7 @@ class Editor:
     # Old hash to new hash; see `way_back`.
     digests: dict[str, str] = field(default_factory=dict)
     # What a merge or a rule kept from following.
-    remarks: list[str] = field(default_factory=list)
+    remarks: dict[str, None] = field(default_factory=dict)
 
     def places(self, form: Form) -> list[Place]:
         return [
@@ -123,7 +123,7 @@ class Editor:
     def without_wide_trust(self, project: str, entry: Document) -> Document:
         """Trust covers subfolders, so on the home folder or above it would cover everything."""
         if entry.get(TRUST_KEY) and self.rebase.home and paths.covers(project, self.rebase.home):
-            self.remarks.append(f"Trust does not follow to {project}: it would cover your whole home folder.")
+            self.remarks[f"Trust does not follow to {project}: it would cover your whole home folder."] = None
             return entry | {TRUST_KEY: False}
         return entry
 
@@ -144,7 +144,8 @@ class Editor:
             else:
                 merged[key] = merge(present[key], value) if key in present else value
                 lost = [] if isinstance(value, dict | list) or merged[key] == value else [f"{key} = {value!r}"]
-            self.remarks += [f"Kept the value that was already there instead of {what} from {origin}." for what in lost]
+            for what in lost:
+                self.remarks[f"Kept the value that was already there instead of {what} from {origin}."] = None
         return merged
 
 

@@ -112,7 +112,7 @@ class Screen(Editor):
         if any(paths.covers(folder, target) for folder in self.own):
             return True
         if any(paths.covers(folder, target) for folder in self.sealed):
-            self.remarks.append(f"A checkpoint of {target} is left out: /rewind must not change the profile.")
+            self.remarks[f"A checkpoint of {target} is left out: /rewind must not change the profile."] = None
             return False
         return self._is_plain_file(target) or self._grant(f"a checkpoint that lets /rewind write {target}")
 

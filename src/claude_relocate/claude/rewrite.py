@@ -9,13 +9,14 @@ it fails again is taken apart. A line that is not a JSON object is left as it is
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
+from claude_relocate.claude import scanning
 from claude_relocate.claude.editing import Document, Editor, update
 from claude_relocate.claude.places import Form
 from claude_relocate.claude.rebase import Rebase
@@ -58,10 +59,6 @@ class Rewriter:
         self._spellings: dict[tuple[str, bytes], bytes] = {}
         self._needles = needles(editor.rebase) if conversation else []
 
-    def __reduce__(self) -> tuple[Callable[[], "Rewriter"], tuple[()]]:
-        options = {"conversation": self._conversation, "session_ids": self._session_ids}
-        return partial(Rewriter, self._editor, self._form, **options), ()  # type: ignore[arg-type]
-
     def __call__(self, blocks: Iterable[bytes]) -> Iterator[Piece]:
         self.changed = 0
         for block in blocks:
@@ -71,18 +68,17 @@ class Rewriter:
                 yield self.block(block)
 
     def block(self, block: bytes) -> bytes:
-        lines = io.BytesIO(block).readlines()
-        if len(self._swapped) == 1 and (swaps := self._swaps(block, lines)) is not None:
+        if len(self._swapped) == 1 and (swaps := self._swaps(block, scanning.lines(block))) is not None:
             result = block
             for old, new, count in swaps:
-                parts = result.split(old)
+                parts = scanning.split(result, old)
                 if len(parts) != count + 1:
                     break
                 result = new.join(parts)
             else:
                 self.changed += sum(count for _, _, count in swaps)
                 return result
-        return b"".join([piece for line in lines for piece in self._line(line)])
+        return b"".join([piece for line in io.BytesIO(block) for piece in self._line(line)])
 
     def _long_block(self, block: bytes) -> Iterator[Piece]:
         """Its output is never joined into a second copy."""
@@ -102,9 +98,9 @@ class Rewriter:
         self.changed += bool(cuts)
         return pieces(line, cuts) if cuts else (line,)
 
-    def _swaps(self, data: bytes, lines: list[bytes]) -> list[tuple[bytes, bytes, int]] | None:
+    def _swaps(self, data: bytes, lines: Sequence[Piece]) -> list[tuple[bytes, bytes, int]] | None:
         """Each old spelling, its new one and the number of records with it; None when swapping is not enough."""
-        if any(needle in data for needle in self._needles):
+        if any(scanning.holds(data, needle) for needle in self._needles):
             return None
         try:
             records = list(map(self._decoder.decode, lines))  # `decode_lines` would take two records on one line

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -47,7 +48,6 @@ class _LazyGroup(click.Group):
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
-            _mention_unfinished()
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(_CLOSED_PIPE)
@@ -65,6 +65,9 @@ class _LazyGroup(click.Group):
                 raise
             hint = "this is a fault in claude-relocate; set CLAUDE_RELOCATE_DEBUG=1 for the details, and report it"
             ctx.exit(_report(RelocateError(f"{type(error).__name__}: {error}", hint=hint)))
+        finally:
+            with suppress(OSError):
+                _mention_unfinished()
         return result
 
 
@@ -109,4 +112,7 @@ def run() -> None:
             stream.reconfigure(errors="backslashreplace")
     # Commands build large trees without cycles, which the collector would only walk again and again.
     gc.set_threshold(50_000)
-    app(prog_name="claude-relocate")
+    try:
+        app(prog_name="claude-relocate")
+    finally:
+        gc.freeze()  # it would on the way out too

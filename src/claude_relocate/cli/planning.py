@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from claude_relocate.transfer.importing import Imported
 
 _QUIET_SECONDS = 0.3
+_REDRAW_SECONDS = 0.1
 
 
 @contextmanager
@@ -44,9 +45,18 @@ def _start_bar(label: str, stack: ExitStack) -> Progress:
     from rich.console import Console
 
     columns = (label, progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
-    bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = stack.enter_context(bar).add_task(label)
-    return lambda done, total: bar.update(task, completed=done, total=total)
+    # No thread redraws it, since a program with threads is never forked into workers.
+    console = Console(stderr=True)
+    bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False, auto_refresh=False)
+    task, drawn_at = stack.enter_context(bar).add_task(label), 0.0
+
+    def show(done: int, total: int) -> None:
+        nonlocal drawn_at
+        if time.monotonic() - drawn_at > _REDRAW_SECONDS:
+            bar.update(task, completed=done, total=total, refresh=True)
+            drawn_at = time.monotonic()
+
+    return show
 
 
 def run(profile: Profile, make_plan: Callable[[], Plan], *, dry_run: bool, as_json: bool) -> Outcome:

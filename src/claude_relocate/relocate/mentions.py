@@ -1,23 +1,23 @@
 """Finds the transcripts of other projects that hold a moved path, such as a checkpoint of a file there."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from claude_relocate.changes.files import CORES, Background
 from claude_relocate.changes.plan import blocks_of
+from claude_relocate.changes.workers import share_out
 from claude_relocate.claude.belongings import walk
 from claude_relocate.claude.editing import Editor
 from claude_relocate.claude.places import Form, form_in_folder
 from claude_relocate.claude.rebase import Rebase
 from claude_relocate.claude.rewrite import Rewriter, needles
+from claude_relocate.claude.scanning import find, holds
 from claude_relocate.errors import describe
 
 # Small enough to stay in the processor's cache between the read and the search.
 _WINDOW = 1 << 18
 # With more needles than this, decoding every record is faster than searching for each.
-_MOST_NEEDLES = 4
+_MOST_NEEDLES = 10
 
 
 @dataclass
@@ -31,17 +31,25 @@ class Mentions:
 def find_mentions(folders: list[str], skipped: set[str], rebase: Rebase) -> Mentions:
     """`skipped` are transcripts and session folders that are known to move."""
     found = Mentions()
-    queue = iter(list(_transcripts(folders, skipped, found)))
-    # Reading releases the GIL, so one thread searches while another reads.
-    with closing(Background(min(CORES, 3), CORES)) as searchers:
-        for _ in range(min(CORES, 3)):
-            searchers.submit(_search, queue, rebase, found)
-        searchers.drain()
+    transcripts = list(_transcripts(folders, skipped, found))
+    paths, costs = [entry.path for _, entry in transcripts], [_size(entry) for _, entry in transcripts]
+    for (folder, entry), result in zip(transcripts, share_out(_Search(rebase), paths, costs), strict=True):
+        if isinstance(result, OSError):
+            found.unreadable += [] if isinstance(result, FileNotFoundError) else [describe(result)]
+        elif result:
+            found.transcripts.append((folder, entry.path))
     found.transcripts.sort()
     return found
 
 
-def _transcripts(folders: list[str], skipped: set[str], found: Mentions) -> Iterator[tuple[str, str]]:
+def _size(entry: "os.DirEntry[str]") -> int:
+    try:
+        return entry.stat().st_size
+    except OSError:  # reading it will tell why
+        return 0
+
+
+def _transcripts(folders: list[str], skipped: set[str], found: Mentions) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
     for folder in folders:
         try:
             for name, entry in walk(folder):
@@ -50,28 +58,28 @@ def _transcripts(folders: list[str], skipped: set[str], found: Mentions) -> Iter
                     found.aliases.append(entry.path)
                 elif form is Form.TRANSCRIPT and not entry.name.startswith(".") and entry.is_file():
                     owner = f"{folder}{os.sep}{name.partition('/')[0]}"
-                    yield from () if owner in skipped else [(folder, entry.path)]
+                    yield from () if owner in skipped else [(folder, entry)]
         except OSError as error:
             found.unreadable.append(describe(error))
 
 
-def _search(queue: Iterable[tuple[str, str]], rebase: Rebase, found: Mentions) -> None:
-    wanted = needles(Rebase(rebase.pairs))
-    rewriter, buffer = Rewriter(Editor(rebase)), bytearray(_WINDOW)
-    for folder, path in queue:
+class _Search:
+    def __init__(self, rebase: Rebase) -> None:
+        self._wanted = needles(Rebase(rebase.pairs))
+        self._rewriter, self._buffer = Rewriter(Editor(rebase)), bytearray(_WINDOW)
+
+    def __call__(self, path: str) -> bool | OSError:
+        """Whether the move changes this transcript."""
         try:
-            if len(wanted) > _MOST_NEEDLES:
+            if len(self._wanted) > _MOST_NEEDLES:
                 blocks = blocks_of(path)
-            elif holds_any(path, wanted, buffer):
-                blocks = (block for block in blocks_of(path) if any(needle in block for needle in wanted))
+            elif holds_any(path, self._wanted, self._buffer):
+                blocks = (block for block in blocks_of(path) if any(holds(block, needle) for needle in self._wanted))
             else:
-                continue
-            if any(rewriter.changed for _ in rewriter(blocks)):
-                found.transcripts.append((folder, path))
-        except FileNotFoundError:
-            continue
+                return False
+            return any(self._rewriter.changed for _ in self._rewriter(blocks))
         except OSError as error:
-            found.unreadable.append(describe(error))
+            return error
 
 
 def holds_any(path: str, wanted: list[bytes], buffer: bytearray) -> bool:
@@ -79,13 +87,14 @@ def holds_any(path: str, wanted: list[bytes], buffer: bytearray) -> bool:
     overlap = min(max(map(len, wanted), default=0), len(buffer) // 2)
     with open(path, "rb", buffering=0) as file:
         while (size := file.readinto(buffer)) > 0:
+            window = memoryview(buffer)[:size]
             for needle in wanted:
-                position = buffer.find(needle, 0, size)
+                position = find(window, needle)
                 while position >= 0:
                     end = position + len(needle)
                     if needle.endswith(b"/") or not needle or not buffer[end : min(end + 1, size)].isalnum():
                         return True
-                    position = buffer.find(needle, position + 1, size)
+                    position = find(window, needle, position + 1)
             if size == len(buffer):
                 file.seek(-overlap, os.SEEK_CUR)
     return False

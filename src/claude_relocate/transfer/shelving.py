@@ -14,6 +14,7 @@ from claude_relocate.catalogue.index import Transcript
 from claude_relocate.catalogue.projects import SUBAGENT_PREFIX, KnownPaths, guess_project, read_owners
 from claude_relocate.changes import files
 from claude_relocate.changes.plan import blocks_of
+from claude_relocate.changes.threads import Background
 from claude_relocate.claude.overlap import first_unknown, outline
 from claude_relocate.claude.ownership import read_owner
 from claude_relocate.claude.profile import Profile
@@ -73,7 +74,7 @@ def shelve(
         return contents.manifest.projects[0].path, contents.manifest.files[0].size
 
     done, total = 0, sum(transcript.size for transcript in transcripts)
-    with closing(files.Background(_WRITERS, len(transcripts))) as writers:
+    with closing(Background(_WRITERS, len(transcripts))) as writers:
         for start in range(0, len(transcripts), 16 * _WRITERS):
             batch = [(one, writers.submit(write, one)) for one in transcripts[start : start + 16 * _WRITERS]]
             for transcript, future in batch:

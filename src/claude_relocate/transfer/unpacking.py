@@ -59,11 +59,11 @@ class ImportPlanner:
     @property
     def grants(self) -> list[str]:
         """Complete once the plan has been applied or previewed, like `remarks`."""
-        return list(dict.fromkeys(chain(self._grants, *(screen.grants for screen in self._screens))))
+        return list(dict.fromkeys(chain(self._grants, *(sorted(screen.grants) for screen in self._screens))))
 
     @property
     def remarks(self) -> list[str]:
-        return list(dict.fromkeys(chain(*(editor.remarks for editor in [self._editor, *self._screens]))))
+        return list(dict.fromkeys(chain(*(sorted(editor.remarks) for editor in [self._editor, *self._screens]))))
 
     def make_plan(self) -> Plan:
         plan, manifest = self._plan, self._archive.manifest
@@ -85,6 +85,8 @@ class ImportPlanner:
         plan.edit_document(self._profile.config, Form.CONFIG, self._with_entries)
         if self._rewrite_paths:
             plan.notes.append(THINKING_LOST)
+        plan.findings = [self._archive.checked, self._editor.remarks]
+        plan.findings += [found for screen in self._screens for found in (screen.grants, screen.remarks)]
         plan.guard = self._guard
         return plan
 

@@ -1,0 +1,90 @@
+"""A bounded way to do slow calls in the background."""
+
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakSet
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+T = TypeVar("T")
+
+CORES = min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)
+_THREAD_NAME = "claude-relocate background"
+_with_threads: "WeakSet[Background]" = WeakSet()
+_are_cores_busy = False
+
+
+def finished(result: T) -> "Future[T]":
+    from concurrent.futures import Future
+
+    future: Future[T] = Future()
+    future.set_result(result)
+    return future
+
+
+class Background:
+    """Runs calls that release the GIL on threads. At most `depth` wait, which bounds memory and open files.
+
+    With one thread the calls run in order. A call's error is raised by a later `submit` or by `drain`.
+    Calls that only `wait` for the disk need no core.
+    """
+
+    def __init__(self, threads: int, depth: int, *, waits: bool = False) -> None:
+        self._threads, self._depth, self._waits = threads, depth, waits
+        self._pool: ThreadPoolExecutor | None = None
+        self._pending: deque[Future[Any]] = deque()
+
+    @property
+    def is_inline(self) -> bool:
+        """With no core to spare, a call runs at once, while its data is still in the processor's cache."""
+        return _are_cores_busy and not self._waits
+
+    def submit(self, call: Callable[..., T], *arguments: Any) -> "Future[T]":
+        if self.is_inline:
+            self.drain()
+            return finished(call(*arguments))
+        while len(self._pending) >= self._depth:
+            self._pending.popleft().result()
+        if not self._pool:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._pool = ThreadPoolExecutor(self._threads, _THREAD_NAME)
+            _with_threads.add(self)
+        self._pending.append(future := self._pool.submit(call, *arguments))
+        return future
+
+    def drain(self) -> None:
+        while self._pending:
+            self._pending.popleft().result()
+
+    def close(self) -> None:
+        """End the threads when their calls are done. A later call starts new ones."""
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+
+
+def become_single_threaded() -> bool:
+    """End every background thread. False, with none ended, if the program has other threads too."""
+    if sum(not thread.name.startswith(_THREAD_NAME) for thread in threading.enumerate()) > 1:
+        return False
+    for background in list(_with_threads):
+        background.close()
+    return True
+
+
+@contextmanager
+def among(processes: int) -> Iterator[None]:
+    """While this many single-threaded processes work at once."""
+    global _are_cores_busy
+    _are_cores_busy = processes >= CORES
+    try:
+        yield
+    finally:
+        _are_cores_busy = False
