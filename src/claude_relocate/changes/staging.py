@@ -20,6 +20,7 @@ from claude_relocate.changes.journal import Entry, Operation, Version, backup_pa
 from claude_relocate.changes.plan import Append, Change, Create, FileStep, blocks_of
 from claude_relocate.changes.tarball import TarWriter
 from claude_relocate.changes.threads import Background
+from claude_relocate.claude.places import Form
 from claude_relocate.claude.profile import Profile
 from claude_relocate.claude.records import LONG_LINE, read_blocks
 from claude_relocate.claude.splice import Piece
@@ -30,6 +31,7 @@ _SYNC_THREADS = 8
 _SYNC_BATCH = 16
 _SYNC_INTERVAL = 32 << 20
 _SMALL_FILE = 1 << 17
+_BLOCKS_CACHED = 2
 _OWNER_ACCESS = stat.S_IRUSR | stat.S_IWUSR
 
 
@@ -80,6 +82,7 @@ class Stage(ExitStack):
             if step.edit is None and step.mtime_ns is None:
                 return self._prepare_move(entry, entry.after, staged, blocks)
             entry.after.mtime_ns = step.mtime_ns or status.st_mtime_ns
+            blocks = _leaving_cache(file, blocks) if entry.form is Form.TRANSCRIPT else blocks
             self._write(staged, entry, step.edit(blocks) if step.edit else blocks, status)
             for _ in blocks:  # an edit need not read what it replaces
                 pass
@@ -221,6 +224,15 @@ class Stage(ExitStack):
         for file in self._unfinished:
             with suppress(OSError):
                 file.close()
+
+
+def _leaving_cache(file: IO[bytes], blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """An original is read once and then deleted. Its pages can hold the new file, in place of other programs' data."""
+    for number, block in enumerate(blocks, 1):
+        yield block
+        if sys.platform == "linux" and not number % _BLOCKS_CACHED:
+            with suppress(OSError):
+                os.posix_fadvise(file.fileno(), 0, file.tell(), os.POSIX_FADV_DONTNEED)
 
 
 def _sync_files(paths: list[str]) -> None:
