@@ -12,10 +12,8 @@ from claude_relocate.changes.journal import Entry, Operation
 from claude_relocate.changes.plan import Append, FileStep, Plan
 from claude_relocate.changes.staging import Signature, Stage
 from claude_relocate.changes.tarball import SharedTar
-from claude_relocate.changes.workers import Share, in_processes, process_count
+from claude_relocate.changes.workers import WRITE_COST, Share, in_processes, process_count
 
-# Writing and syncing a file take as long as rewriting this many bytes.
-_WRITE_COST = 100_000
 # A batch's packed originals wait in memory up to this size.
 _PART_IN_MEMORY = 4 << 20
 
@@ -33,7 +31,7 @@ class _Staged(NamedTuple):
 def stage_all(plan: Plan, operation: Operation, steps: Sequence[FileStep], sizes: Sequence[int], stage: Stage) -> None:
     work = list(zip(steps, operation.entries, strict=True))
     shared = [entry.number for step, entry in work if not (isinstance(step, Append) or entry.keeps_written)]
-    costs = [sizes[number] + _WRITE_COST for number in shared]
+    costs = [sizes[number] + WRITE_COST for number in shared]
     if process_count(costs) > 1:
         backup = SharedTar(stage.backup)
         run = partial(_run_lane, plan, operation, [work[number] for number in shared], backup, stage.advance)

@@ -17,9 +17,9 @@ from claude_relocate.changes.threads import Background
 from claude_relocate.claude.locks import clear_leftover, client_lock
 from claude_relocate.claude.places import Form
 from claude_relocate.claude.profile import Profile
-from claude_relocate.claude.records import BLOCK_SIZE
 
-_DELETERS = 16
+_DELETERS = 8
+_FILES_PER_DELETER = 8
 
 
 def recover(profile: Profile) -> list[str]:
@@ -45,16 +45,21 @@ def recover(profile: Profile) -> list[str]:
 
 def finish(profile: Profile, operation: Operation) -> None:
     renamed = operation.renamed().path
-    # Freeing a large file's blocks takes a while, so those are deleted side by side.
-    with closing(Background(_DELETERS, 64, waits=True)) as deleter:
-        for entry in operation.entries:
-            if entry.source and os.path.lexists(aside := renamed(operation.aside(entry))):
+    # Freeing a file's blocks waits for the disk, so several threads delete. Each takes the next file in turn.
+    entries = [entry for entry in operation.entries if entry.source]
+    queue = iter(entries)
+
+    def delete_asides() -> None:
+        for entry in queue:
+            if os.path.lexists(aside := renamed(operation.aside(entry))):
                 _rescue_last_lines(entry, aside, entry.target and renamed(entry.target))
-                if entry.before and entry.before.size > BLOCK_SIZE:
-                    deleter.submit(os.unlink, aside)
-                else:
-                    os.unlink(aside)
-        deleter.drain()
+                os.unlink(aside)
+
+    with closing(Background(_DELETERS, _DELETERS, waits=True)) as deleters:
+        for _ in range(min(len(entries) // _FILES_PER_DELETER, _DELETERS)):
+            deleters.submit(delete_asides)
+        delete_asides()
+        deleters.drain()
     for folder in reversed(operation.dropped_folders):
         with suppress(OSError):
             os.rmdir(renamed(folder.path))

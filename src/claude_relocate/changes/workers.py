@@ -17,6 +17,8 @@ from claude_relocate.errors import RelocateError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+# Writing and syncing a file take as long as working through this many bytes.
+WRITE_COST = 100_000
 _BYTES_PER_WORKER = 16 << 20
 # Enough that all end at about the same time, and few enough that their numbers fit into a pipe.
 _BATCHES_PER_WORKER = 64
@@ -49,7 +51,9 @@ def share_out(function: Callable[[Job], Result], jobs: Sequence[Job], costs: Seq
 
 def process_count(costs: Sequence[int]) -> int:
     """How many processes are worth it and safe, this one included."""
-    count = min(threads.CORES, len(costs), sum(costs) // _BYTES_PER_WORKER)
+    total = sum(costs)
+    # One file is never split, and where one is most of the work, its background threads need the other cores.
+    count = min(threads.CORES, total // _BYTES_PER_WORKER, round(total / max([1, *costs])))
     return count if count > 1 and sys.platform != "win32" and threads.become_single_threaded() else 1
 
 

@@ -51,7 +51,7 @@ def files_in(folder: StrPath) -> Iterator[tuple[str, Path]]:
 def profile_files(profile: Profile, session: str) -> Iterator[tuple[str, str, Path]]:
     """A session's checkpoints, tasks and images: the kind of folder, the name in it, and the file."""
     for kind in SESSION_FOLDERS:
-        for name, path in files_in(profile.root / kind / session):
+        for name, path in files_in(os.path.join(profile.root, kind, session)):
             if name != ".lock":
                 yield kind, name, path
 

@@ -36,6 +36,10 @@ def history_blocks(profile: Profile) -> Iterator[bytes]:
             yield from read_blocks(file)
 
 
+def all_prompts(profile: Profile) -> Iterator[Prompt]:
+    return (prompt for block in history_blocks(profile) for prompt in read_prompt.each(block))
+
+
 def prompts(blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Prompt]]:
     for block in blocks:
         for line in block.split(b"\n"):

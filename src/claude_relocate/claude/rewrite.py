@@ -10,9 +10,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -33,6 +33,14 @@ _SIGNATURES = {"signature", "encrypted_content", "encrypted_index"}
 _UNREADABLE = (ValueError, RecursionError)
 
 
+class _Swap(NamedTuple):
+    field: str
+    # Spellings, and how many records have the old one.
+    old: bytes
+    new: bytes
+    records: int
+
+
 class Rewriter:
     """An edit for one file of JSON lines. `changed` counts the lines that its last run changed."""
 
@@ -47,17 +55,31 @@ class Rewriter:
         self.changed = 0
         self._editor, self._form, self._conversation = editor, form, conversation
         self._session_ids = session_ids or {}
-        common = _COMMON_FIELD[form]
-        self._swapped: dict[str, Callable[[str], str]] = {common: editor.rebase.path}
+        self._swapped: dict[str, Callable[[str], str]] = {_COMMON_FIELD[form]: editor.rebase.path}
         if session_ids:
             self._swapped[_SESSION_FIELD] = self._session_id
-        rare = tuple(field for field in editor.fields(form) if field != common)
-        self._decoder = _decoder(tuple(self._swapped), rare)
-        self._structural = {field.partition(".")[0] for field in ("type", *self._swapped, *rare)}
-        spoken = {field.partition(".")[0] for field in _CONVERSATION_FIELDS if conversation}
-        self._top_keys = self._structural | spoken
         self._spellings: dict[tuple[str, bytes], bytes] = {}
-        self._needles = needles(editor.rebase) if conversation else []
+
+    # A plan makes a rewriter for each file, and most of them run in another process or never.
+    @cached_property
+    def _rare(self) -> tuple[str, ...]:
+        return tuple(field for field in self._editor.fields(self._form) if field != _COMMON_FIELD[self._form])
+
+    @cached_property
+    def _decode(self) -> Callable[[Piece], Any]:
+        return _decoder(tuple(self._swapped), self._rare).decode
+
+    @cached_property
+    def _structural(self) -> set[str]:
+        return {field.partition(".")[0] for field in ("type", *self._swapped, *self._rare)}
+
+    @cached_property
+    def _top_keys(self) -> set[str]:
+        return self._structural | {field.partition(".")[0] for field in _CONVERSATION_FIELDS if self._conversation}
+
+    @cached_property
+    def _needles(self) -> list[bytes]:
+        return needles(self._editor.rebase) if self._conversation else []
 
     def __call__(self, blocks: Iterable[bytes]) -> Iterator[Piece]:
         self.changed = 0
@@ -68,15 +90,15 @@ class Rewriter:
                 yield self.block(block)
 
     def block(self, block: bytes) -> bytes:
-        if len(self._swapped) == 1 and (swaps := self._swaps(block, scanning.lines(block))) is not None:
-            result = block
-            for old, new, count in swaps:
+        if (records := self._records(block, scanning.lines(block))) is not None:
+            result, swaps = block, self._swaps(records)
+            for _, old, new, count in swaps:
                 parts = scanning.split(result, old)
                 if len(parts) != count + 1:
                     break
                 result = new.join(parts)
             else:
-                self.changed += sum(count for _, _, count in swaps)
+                self.changed += _count_changed(records, swaps)
                 return result
         return b"".join([piece for line in io.BytesIO(block) for piece in self._line(line)])
 
@@ -89,25 +111,26 @@ class Rewriter:
             start = end
 
     def _line(self, line: bytes) -> Iterable[Piece]:
-        swaps = self._swaps(line, [line])
-        cuts = [Cut(start := line.find(old), start + len(old), new) for old, new, _ in swaps or []]
-        if swaps is None or any(
-            line.find(old, cut.start + 1) >= 0 for (old, _, _), cut in zip(swaps, cuts, strict=True)
-        ):
+        records = self._records(line, [line])
+        swaps = self._swaps(records) if records else []
+        cuts = [Cut(start := line.find(swap.old), start + len(swap.old), swap.new) for swap in swaps]
+        if not records or any(line.find(swap.old, cut.start + 1) >= 0 for swap, cut in zip(swaps, cuts, strict=True)):
             cuts = self._take_apart(line)
         self.changed += bool(cuts)
         return pieces(line, cuts) if cuts else (line,)
 
-    def _swaps(self, data: bytes, lines: Sequence[Piece]) -> list[tuple[bytes, bytes, int]] | None:
-        """Each old spelling, its new one and the number of records with it; None when swapping is not enough."""
+    def _records(self, data: bytes, lines: Sequence[Piece]) -> list[Any] | None:
+        """The spelling of the swapped fields on each line. None when swapping is not enough."""
         if any(scanning.holds(data, needle) for needle in self._needles):
             return None
         try:
-            records = list(map(self._decoder.decode, lines))  # `decode_lines` would take two records on one line
+            return list(map(self._decode, lines))  # `decode_lines` would take two records on one line
         except _UNREADABLE:
             return None
+
+    def _swaps(self, records: list[Any]) -> list[_Swap]:
         return [
-            (old, new, count)
+            _Swap(field, old, new, count)
             for field in self._swapped
             for old, count in _tally(list(map(attrgetter(field), records))).items()
             if (new := self._respelled(field, old)) != old
@@ -178,6 +201,14 @@ def _tally(spellings: list[msgspec.Raw]) -> dict[bytes, int]:
     if spellings and spellings.count(spellings[0]) == len(spellings):
         return {bytes(spellings[0]): len(spellings)}
     return Counter(map(bytes, spellings))
+
+
+def _count_changed(records: list[Any], swaps: list[_Swap]) -> int:
+    if len({swap.field for swap in swaps}) < 2:
+        return sum(swap.records for swap in swaps)
+    if any(swap.records == len(records) for swap in swaps):
+        return len(records)
+    return sum(any(bytes(getattr(record, swap.field)) == swap.old for swap in swaps) for record in records)
 
 
 def _is_signed(block: Document) -> bool:

@@ -6,6 +6,7 @@ kinship. The sender then leaves out what is equal, and cuts a continued transcri
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -14,8 +15,9 @@ from claude_relocate.bundle.format import Base, File, Kind, Manifest, place_of
 from claude_relocate.bundle.writing import Contents
 from claude_relocate.changes.files import checksum
 from claude_relocate.changes.plan import blocks_of
+from claude_relocate.changes.workers import share_out
 from claude_relocate.claude import overlap, paths
-from claude_relocate.claude.history import history_blocks, prompt_key, prompts
+from claude_relocate.claude.history import all_prompts, prompt_key, prompts
 from claude_relocate.claude.overlap import Outline
 from claude_relocate.claude.profile import Profile
 from claude_relocate.relocate.filing import sessions_by_kinship
@@ -40,20 +42,43 @@ class Inventory(msgspec.Struct):
     prompts: list[int]
 
 
-def count_records(contents: Contents) -> list[int]:
-    """For each file, the number of records if it is a transcript."""
-    return [len(_outline(contents, file).parents) if file.is_transcript else 0 for file in contents.manifest.files]
+class Extent(NamedTuple):
+    """What the sender keeps of a transcript's outline. It settles the usual case, a receiver that has all of it."""
+
+    records: int = 0
+    digest: str = ""
+    # Where the last record ends.
+    end: int = 0
+    labels: frozenset[int] = frozenset()
+
+
+def measure(contents: Contents) -> dict[str, Extent]:
+    """For each file, by name; empty unless it is a transcript."""
+
+    def extent(file: File) -> Extent:
+        if not file.is_transcript:
+            return Extent()
+        own = overlap.outline(contents.read(file))
+        return Extent(len(own.parents), own.digest(), own.ends[-1] if own.ends else 0, frozenset(_labels(own)))
+
+    files = contents.manifest.files
+    extents = share_out(extent, files, [file.size * file.is_transcript for file in files])
+    return {file.name: one for file, one in zip(files, extents, strict=True)}
 
 
 def take_inventory(manifest: Manifest, counts: list[int], destination: Destination, profile: Profile) -> Inventory:
     kin = [sessions_by_kinship(folder) for folder in destination.folders]
-    marks = []
-    for file, count in zip(manifest.files, counts, strict=True):
+
+    def marks_of(offered: tuple[File, int]) -> list[Mark]:
+        file, count = offered
         sessions = kin[file.project].get(overlap.kinship(file.session)) or [file.session]
         targets = [(one, destination.target(file, one)) for one in sessions if place_of(file).kind is not Kind.HISTORY]
-        marks.append([_mark(file, count, session, path) for session, path in targets if path.is_file()])
+        return [_mark(file, count, session, path) for session, path in targets if path.is_file()]
+
+    offered = list(zip(manifest.files, counts, strict=True))
+    marks = share_out(marks_of, offered, [file.size for file in manifest.files])
     projects = set(map(paths.spell, destination.projects))
-    return Inventory(marks, [prompt_key(p) for _, p in prompts(history_blocks(profile)) if p.project in projects])
+    return Inventory(marks, [prompt_key(prompt) for prompt in all_prompts(profile) if prompt.project in projects])
 
 
 def _mark(file: File, count: int, session: str, path: Path) -> Mark:
@@ -65,19 +90,18 @@ def _mark(file: File, count: int, session: str, path: Path) -> Mark:
     return Mark(session, shared, present.digest(shared), len(present.parents) > count, list(_labels(present)))
 
 
-def reduce_to_missing(contents: Contents, inventory: Inventory) -> int:
+def reduce_to_missing(contents: Contents, extents: dict[str, Extent], inventory: Inventory) -> int:
     """Take out of `contents` what the receiver has. Returns the number of sessions that it has whole."""
     marks = {file.name: found for file, found in zip(contents.manifest.files, inventory.marks, strict=True)}
     known_prompts, kept, whole = set(inventory.prompts), [], 0
     for (_, session), files in contents.manifest.by_session().items():
         main = next((file for file in files if place_of(file).kind is Kind.TRANSCRIPT), None)
-        there, is_complete = _shorten(contents, main, marks[main.name]) if main else (session, True)
-        others = [
-            file
-            for file in files
-            if file is not main
-            and not _is_there(contents, file, [m for m in marks[file.name] if m.session == there], known_prompts)
-        ]
+        there, is_complete = _shorten(contents, main, extents[main.name], marks[main.name]) if main else (session, True)
+        others = []
+        for file in files:
+            own_marks = [mark for mark in marks[file.name] if mark.session == there]
+            if file is not main and not _is_there(contents, file, extents[file.name], own_marks, known_prompts):
+                others.append(file)
         # The main transcript's end goes along with any side file, and tells the receiver whose that is.
         kept += ([main] if main and (others or not is_complete) else []) + others
         whole += bool(main) and is_complete and not others
@@ -85,9 +109,9 @@ def reduce_to_missing(contents: Contents, inventory: Inventory) -> int:
     return whole
 
 
-def _is_there(contents: Contents, file: File, marks: list[Mark], known_prompts: set[int]) -> bool:
+def _is_there(contents: Contents, file: File, extent: Extent, marks: list[Mark], known_prompts: set[int]) -> bool:
     if file.is_transcript:
-        return _shorten(contents, file, marks)[1]
+        return _shorten(contents, file, extent, marks)[1]
     if place_of(file).kind is Kind.HISTORY:
         lines = b"".join(line for line, p in prompts(contents.read(file)) if prompt_key(p) not in known_prompts)
         contents.sources[file.name], file.size = lines, len(lines)
@@ -95,24 +119,24 @@ def _is_there(contents: Contents, file: File, marks: list[Mark], known_prompts: 
     return any(m.count == file.size and m.digest == str(checksum(contents.read(file))[1]) for m in marks)
 
 
-def _shorten(contents: Contents, file: File, marks: list[Mark]) -> tuple[str | None, bool]:
+def _shorten(contents: Contents, file: File, extent: Extent, marks: list[Mark]) -> tuple[str | None, bool]:
     """Cut a transcript down to what follows the best match. Returns that match's ID and whether it lacks nothing."""
-    own = _outline(contents, file) if marks else Outline()
-    matches = [mark for mark in marks if mark.digest == own.digest(mark.count) and (mark.count or not own.parents)]
+    # The digest and the end of each start of it that a mark can stand for.
+    starts = {extent.records: (extent.digest, extent.end)}
+    if counts := {mark.count for mark in marks if 0 < mark.count < extent.records}:
+        own = overlap.outline(contents.read(file))
+        starts |= {count: (own.digest(count), own.ends[count - 1]) for count in counts if count <= len(own.ends)}
+    matches = [mark for mark in marks if mark.count in starts and mark.digest == starts[mark.count][0]]
     if not matches:
         return None, False
     mark = max(matches, key=lambda mark: (mark.count, mark.session == file.session))
-    is_complete = mark.count == len(own.parents) and (mark.is_ahead or set(_labels(own)) <= set(mark.labels))
+    is_complete = mark.count == extent.records and (mark.is_ahead or extent.labels <= set(mark.labels))
     source = contents.sources[file.name]
     if mark.count and not isinstance(source, bytes):
-        offset = own.ends[mark.count - 1]
+        offset = starts[mark.count][1]
         contents.sources[file.name] = (source[0], offset)
         file.size, file.base = file.size - offset, Base(mark.session, mark.count, mark.digest)
     return mark.session, is_complete
-
-
-def _outline(contents: Contents, file: File) -> Outline:
-    return overlap.outline(contents.read(file))
 
 
 def _labels(outline: Outline) -> Iterator[int]:

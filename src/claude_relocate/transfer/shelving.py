@@ -4,7 +4,8 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from claude_relocate.bundle.format import Kind, place_of
@@ -15,36 +16,17 @@ from claude_relocate.catalogue.projects import SUBAGENT_PREFIX, KnownPaths, gues
 from claude_relocate.changes import files
 from claude_relocate.changes.plan import blocks_of
 from claude_relocate.changes.threads import Background
+from claude_relocate.changes.workers import WRITE_COST, Share, in_processes
 from claude_relocate.claude.overlap import first_unknown, outline
 from claude_relocate.claude.ownership import read_owner
 from claude_relocate.claude.profile import Profile
 from claude_relocate.errors import RelocateError, describe
-from claude_relocate.transfer.gathering import Gatherer
+from claude_relocate.transfer.collecting import Collector, SharedFiles
 
-# Most of the time goes to waiting for the disk.
-_WRITERS = 4
-
-
-class _SessionGatherer(Gatherer):
-    """Only what the clean-up deletes. Restoring old memory, prompts or settings would undo the user's later edits."""
-
-    def take(self, transcripts: list[Path], session: str, project: str, shared: Gatherer) -> Contents:
-        # Each of these scans the profile, so one gatherer does that for all.
-        self._plans, self._has_saved_outputs = shared._plans, shared._has_saved_outputs
-        for path in transcripts:
-            self._add_transcript(path, session, project)
-        if not self.projects:
-            raise RelocateError(f"its records name the invalid folder {project!r}")
-        return self.finish()
-
-    def _add_job(self, session: str, project: int) -> None:
-        pass
-
-    def _add_history(self) -> None:
-        pass
-
-    def _read_entries(self) -> dict[str, object]:
-        return {}
+# In each process, since much of the time goes to waiting for the disk.
+_WRITERS = 2
+# After an interruption, no more than this many sessions are written a second time.
+_ROUND = 400
 
 
 def shelve(
@@ -56,14 +38,19 @@ def shelve(
 ) -> Iterator[tuple[Transcript, str, int]]:
     """Each transcript once it is durably archived, with its project and the size that was taken."""
     store.make_folder()
-    shared, known, old_subagents = Gatherer(profile), KnownPaths(profile), cache(_old_subagents)
+    shared, known, old_subagents = SharedFiles(profile), KnownPaths(profile), cache(_old_subagents)
 
     def write(transcript: Transcript) -> tuple[str, int] | str:
         path, folder = Path(transcript.file), os.path.dirname(transcript.file)
         try:
             project = read_owner(path) or guess_project(folder, known)
-            own = [path, *old_subagents(folder).get(transcript.id, [])]
-            contents = _SessionGatherer(profile).take(own, transcript.id, project, shared)
+            # Only what the clean-up deletes. Restoring old memory, prompts or settings would undo later edits.
+            collector = Collector(shared)
+            for own in path, *old_subagents(folder).get(transcript.id, []):
+                collector.add_transcript(own, transcript.id, project)
+            if not collector.projects:
+                raise RelocateError(f"its records name the invalid folder {project!r}")
+            contents = collector.finish()
             _write(store, transcript, contents)
         except RelocateError as error:
             return f"could not archive {path}: {error.message}"
@@ -73,18 +60,28 @@ def shelve(
             return f"could not archive {path}: {describe(error)}"
         return contents.manifest.projects[0].path, contents.manifest.files[0].size
 
+    def write_share(chosen: list[Transcript], done: int, share: Share) -> dict[int, tuple[str, int] | str]:
+        futures = {}
+        with closing(Background(_WRITERS, 2 * _WRITERS, waits=True)) as writers:
+            for number in chain.from_iterable(share.batches):
+                futures[number] = writers.submit(write, chosen[number])
+                done += chosen[number].size * share.processes
+                if progress and not share.parent:
+                    progress(min(done, total - 1), total)
+        return {number: future.result() for number, future in futures.items()}
+
     done, total = 0, sum(transcript.size for transcript in transcripts)
-    with closing(Background(_WRITERS, len(transcripts))) as writers:
-        for start in range(0, len(transcripts), 16 * _WRITERS):
-            batch = [(one, writers.submit(write, one)) for one in transcripts[start : start + 16 * _WRITERS]]
-            for transcript, future in batch:
-                if isinstance(result := future.result(), str):
+    for start in range(0, len(transcripts), _ROUND):
+        chosen = transcripts[start : start + _ROUND]
+        for results in in_processes(partial(write_share, chosen, done), [one.size + WRITE_COST for one in chosen]):
+            for number, result in results.items():
+                if isinstance(result, str):
                     on_error(result)
                 else:
-                    yield transcript, *result
-                done += transcript.size
-                if progress:
-                    progress(done, total)
+                    yield chosen[number], *result
+        done += sum(transcript.size for transcript in chosen)
+    if progress:
+        progress(total, total)
 
 
 def _old_subagents(folder: str) -> dict[str, list[Path]]:

@@ -25,7 +25,7 @@ from claude_relocate.claude.paths import StrPath
 from claude_relocate.claude.profile import Profile
 from claude_relocate.errors import Refused, RelocateError, UsageError, describe
 from claude_relocate.transfer.destination import Destination
-from claude_relocate.transfer.difference import Inventory, count_records, reduce_to_missing, take_inventory
+from claude_relocate.transfer.difference import Inventory, measure, reduce_to_missing, take_inventory
 from claude_relocate.transfer.gathering import gather
 from claude_relocate.transfer.importing import Ask, Imported, import_archive
 
@@ -201,11 +201,12 @@ def split_target(target: str) -> tuple[str, str | None]:
 
 
 def _send(channel: _Channel, contents: Contents, progress: Progress | None) -> None:
-    channel.send(_Offer(msgspec.to_builtins(contents.manifest), count_records(contents)))
+    extents = measure(contents)
+    channel.send(_Offer(msgspec.to_builtins(contents.manifest), [extent.records for extent in extents.values()]))
     inventory = channel.receive(Inventory)
     if len(inventory.marks) != len(contents.manifest.files):
         raise channel.confusion()
-    complete = reduce_to_missing(contents, inventory)
+    complete = reduce_to_missing(contents, extents, inventory)
     write_archive(contents, channel, progress)  # type: ignore[arg-type]
     channel.send(_Closing(complete, contents.notes))
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,7 +16,7 @@ from claude_relocate.claude import overlap, paths, retention
 from claude_relocate.claude.belongings import MEMORY, TITLE_FILE, files_in, read_references
 from claude_relocate.claude.editing import Document, Editor, edit_document
 from claude_relocate.claude.grants import Screen, keeping_owner
-from claude_relocate.claude.history import history_blocks, prompt_key, prompts
+from claude_relocate.claude.history import all_prompts, prompt_key, prompts
 from claude_relocate.claude.overlap import Relation, joined
 from claude_relocate.claude.places import GRANT_KEYS, GUARD_KEYS, SERVERS_KEY, TRUST_KEY, Form, form_in_folder
 from claude_relocate.claude.profile import Profile
@@ -264,15 +264,15 @@ class ImportPlanner:
         arriving.sort(key=lambda row: row[0].timestamp)
         sessions = {prompt.session_id for prompt, _ in arriving}
 
-        def missing(present: Iterable[bytes]) -> list[bytes]:
-            near = (one for _, one in prompts(present) if one.project in projects or one.session_id in sessions)
+        def missing() -> list[bytes]:
+            near = (one for one in all_prompts(self._profile) if one.project in projects or one.session_id in sessions)
             known = {(prompt_key(one), one.session_id or one.project) for one in near}
             return [line for one, line in arriving if (prompt_key(one), one.session_id or one.project) not in known]
 
         def edit(present: Iterator[bytes]) -> Iterator[Piece]:
-            return joined(present, missing(history_blocks(self._profile)))
+            return joined(present, [b"".join(missing())])
 
-        if arriving and (count := len(missing(history_blocks(self._profile)))):
+        if arriving and (count := len(missing())):
             self._plan.edit_file(self._profile.history, Form.HISTORY, edit)
             self._plan.summary.append(("history", f"{count} prompt(s)"))
 
