@@ -129,6 +129,24 @@ def test_no_rewind_can_change_the_profile_even_on_trust(profile, home, record):
     assert b"backupFileName" not in (profile.folder(f"{home}/app") / "s1.jsonl").read_bytes()
 
 
+@pytest.mark.parametrize("trust", [False, True])
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [
+        ("agent-a.meta.json", b'{"cwd":"/etc"}'),
+        ("agent-a.meta.json", b'{"cwd":"..","agentType":"x"}'),
+        ("agent-a.META.JSON", b'{"worktreePath":"/home/a/app/../.ssh"}'),
+        ("agent-a.meta.json", b'{"cwd":"/etc","x":' + b"[" * 200_000 + b"]" * 200_000 + b"}"),
+    ],
+    ids=["outside", "relative", "another case", "deeply nested"],
+)
+def test_a_subagent_works_outside_the_project_only_on_trust(profile, home, name, facts, trust):
+    imported = import_archive(forge(session_with() | {f"projects/0/s1/subagents/{name}": facts}), trust=trust)
+    arrived = b"".join(path.read_bytes() for path in profile.projects.glob("*/s1/subagents/*"))
+    assert len(imported.grants) == 1
+    assert (b"cwd" in arrived or b"worktreePath" in arrived) is trust
+
+
 def test_settings_and_jobs_need_a_yes(profile, home):
     entry = {"hasTrustDialogAccepted": True, "allowedTools": ["Bash(*)"], "disabledMcpjsonServers": ["x"], "unknown": 1}
     entry["mcpServers"] = {"s": {"command": "/home/a/app/run", "env": {"TOKEN": "secret"}}}

@@ -62,6 +62,16 @@ def test_an_imported_session_is_listed_continued_and_rewound(claude, desktop, ho
     rich.check_up_arrow(desktop, new, "first words")
 
 
+def test_a_subagent_resumes_in_its_worktree_there(claude, desktop, home, cli, world):
+    old, new = rich.make_project(claude, home / "app"), desktop.world.home / "shop"
+    session, agent = rich.make_isolated_subagent(claude, old)
+    cli("export", old, "-o", world.temp / "app.tar.gz")
+    old.rename(new)
+    desktop.world.git(new, "worktree", "repair", f".claude/worktrees/agent-{agent}")
+    desktop.world.cli("import", world.temp / "app.tar.gz", "--to", new)
+    rich.check_subagent_resumes_in_its_worktree(desktop, desktop.trust(new), session, agent)
+
+
 def test_a_fork_alone_has_the_files_that_it_points_to(claude, home, cli, world, make_world):
     app, there = claude.trust(home / "app"), make_world("other")
     parent = claude.ask(app, call("Bash", command="seq 1 30000"), "--allowedTools", "Bash(seq:*)")

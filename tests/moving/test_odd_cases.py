@@ -6,9 +6,23 @@ import sys
 
 import pytest
 
-from claude_relocate import move
+from claude_relocate import move, undo
 
 from support.samples import add_session, add_turn, line, read, records, turn, write
+
+
+def test_subagents_folders_follow_also_in_another_projects_session(profile, world):
+    facts = '{"agentType":"x", "worktreePath":"/w/%s/.claude/worktrees/t"}'
+    own, other = (add_session(profile, project).with_suffix("") / "subagents" for project in ("/w/a", "/w"))
+    for folder in own, other:
+        write(folder / "agent-1.meta.json", facts % "a")
+        write(folder / "agent-2.meta.json", facts[:-9] % "a")
+    before = world.snapshot()
+    move("/w/a", "/w/b")
+    assert [path.read_text() for path in profile.projects.glob("*/*/*/agent-1.meta.json")] == [facts % "b"] * 2
+    assert [path.read_text() for path in profile.projects.glob("*/*/*/agent-2.meta.json")] == [facts[:-9] % "a"] * 2
+    undo()
+    assert world.snapshot() == before
 
 
 def test_linked_memory_reaches_a_folder_that_is_already_there(profile, home):

@@ -50,6 +50,13 @@ def test_the_client_finds_everything_at_the_new_path(claude, home, cli, world, p
     assert rich.last_result(claude) == json.dumps(str(worktree))
 
 
+def test_a_subagent_resumes_in_its_moved_worktree(claude, home, cli):
+    old, new = rich.make_project(claude, home / "app"), home / "shop"
+    session, agent = rich.make_isolated_subagent(claude, old)
+    cli("move", old, new, "--folder")
+    rich.check_subagent_resumes_in_its_worktree(claude, new, session, agent)
+
+
 @pytest.mark.parametrize("name", ['My App.v2 größer 😀 "q" it\'s & more', "/".join(["long" * 20] * 3)])
 def test_the_client_loads_sessions_and_memory_under_any_name(claude, home, cli, profile, name):
     old, new = claude.trust(home / "app"), home / name

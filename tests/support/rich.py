@@ -55,6 +55,24 @@ def make_worktree_session(claude, folder):
     terminal.close()
 
 
+def make_isolated_subagent(claude, folder):
+    """A session whose subagent keeps its worktree, since it wrote a file there. Returns their IDs."""
+    work = call("Write", file_path="x.txt", content="x")
+    agent = call("Agent", description="Alone", subagent_type="general-purpose", isolation="worktree", prompt=work)
+    session = claude.ask(folder, agent, "--permission-mode", "acceptEdits")
+    (facts,) = claude.world.profile.projects.glob(f"*/{session}/subagents/*.meta.json")
+    return session, facts.name.removeprefix("agent-").removesuffix(".meta.json")
+
+
+def check_subagent_resumes_in_its_worktree(claude, folder, session, agent):
+    start = len(claude.model.requests)
+    message = f"go on\n{call('Bash', command='pwd')}\n"
+    claude.ask(folder, call("SendMessage", to=agent, summary="go on", message=message), "--resume", session)
+    messages = [message for request in claude.model.requests[start:] for message in request["messages"]]
+    results = [block.get("content") for message in messages for block in blocks(message)]
+    assert str(folder / f".claude/worktrees/agent-{agent}") in results
+
+
 def make_plan_session(claude, folder):
     terminal = claude.open(
         folder, "--session-id", PLAN, "-n", "plan-work", "--permission-mode", "plan", until="plan mode"

@@ -1,16 +1,18 @@
 """Applies the table of places to parsed JSON. Values are never changed in place; unchanged ones are shared."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from claude_relocate.claude import paths
 from claude_relocate.claude.places import GUARD_KEYS, PLACES, SERVERS_KEY, TRUST_KEY, Form, Holds, Place
 from claude_relocate.claude.rebase import Rebase
-from claude_relocate.claude.records import parse_document
+from claude_relocate.claude.records import parse_document, read_document
 from claude_relocate.claude.splice import dump, respell_document
+from claude_relocate.errors import Refused
 
 Document = dict[str, Any]
 
@@ -47,6 +49,18 @@ class Editor:
         for place in self.places(form):
             document = update(document, place.field.split("."), self._handler(place.holds))
         return document
+
+    def changes(self, form: Form, path: Path) -> bool:
+        """Whether it would change this file. One that does not parse is left as it is."""
+        try:
+            document = read_document(path)
+        except Refused:
+            return False
+        return self.edit(form, document) != document
+
+    def for_document(self, form: Form, path: Path) -> Callable[[Iterable[bytes]], list[bytes]]:
+        """The edit of a whole JSON file. `path` names it in errors."""
+        return lambda blocks: [edit_document(b"".join(blocks), path, partial(self.edit, form))]
 
     def twins(self, shared: Document, local: Document) -> Document:
         """`local` with a twin for each guard of the `shared` settings that names an old path."""

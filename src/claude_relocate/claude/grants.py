@@ -2,7 +2,8 @@
 
 Seen in 2.1.358: a resume restores the permission mode from `permissionMode`, a scheduled task from the
 `toolUseResult` of its `CronCreate` call, and a goal from the last `goal_status` attachment. `/rewind` writes to
-wherever a checkpoint points. The messages themselves stay as they are.
+wherever a checkpoint points, and a resumed subagent works in the folder that its `.meta.json` names.
+The messages themselves stay as they are.
 """
 
 import os
@@ -41,7 +42,7 @@ class Screen(Editor):
     _verdicts: dict[str, bool] = field(default_factory=dict)
 
     def fields(self, form: Form) -> list[str]:
-        return [*super().fields(form), *_FIELDS]
+        return [*super().fields(form), *(_FIELDS if form is Form.TRANSCRIPT else ())]
 
     def keeps_unreadable(self, line: bytes) -> bool:
         # The client's parser may take a line that ours does not.
@@ -49,6 +50,9 @@ class Screen(Editor):
 
     def edit(self, form: Form, document: Document) -> Document:
         record = super().edit(form, document)
+        if form is Form.SUBAGENT:
+            folders = self.fields(form)
+            return {key: value for key, value in record.items() if key not in folders or self._may_work_in(value)}
         record = update(record, ["permissionMode"], self._mode)
         record = update(record, ["toolUseResult"], self._schedule)
         record = update(record, ["attachment"], self._goal)
@@ -59,32 +63,32 @@ class Screen(Editor):
             return {key: withheld.get(key, value) for key, value in record.items()}
         return dict(record)
 
-    def _grant(self, what: str) -> bool:
+    def grant(self, what: str) -> bool:
+        """List something that needs trust, and say whether it has that."""
         self.grants[what] = None
         return self.vouched
 
     def _mode(self, mode: Any) -> Any:
-        return mode if mode in _CAUTIOUS_MODES or self._grant(f"the permission mode {mode}") else "default"
+        return mode if mode in _CAUTIOUS_MODES or self.grant(f"the permission mode {mode}") else "default"
 
     def _schedule(self, result: Any) -> Any:
         if isinstance(result, dict) and ("id" in result or "humanSchedule" in result):
-            return result if self._grant(f"the scheduled task {result.get('id')}") else None
+            return result if self.grant(f"the scheduled task {result.get('id')}") else None
         return result
 
     def _goal(self, attachment: Any) -> Any:
         if isinstance(attachment, dict) and attachment.get("type") == "goal_status" and not attachment.get("met"):
-            return (
-                attachment if self._grant(f"the goal {attachment.get('condition')!r}") else attachment | {"met": True}
-            )
+            return attachment if self.grant(f"the goal {attachment.get('condition')!r}") else attachment | {"met": True}
         return attachment
 
     def _worktree(self, bound: Any) -> Any:
-        if isinstance(bound, dict):
-            for key in "worktreePath", "originalCwd", "preEnterOriginalCwd":
-                place = os.path.realpath(_UNUSABLE.sub("?", str(bound.get(key, self.folders[0]))))
-                if not self._is_inside(place) and not self._grant(f"a worktree record that points to {place}"):
-                    return None
-        return bound
+        keys = ("worktreePath", "originalCwd", "preEnterOriginalCwd") if isinstance(bound, dict) else ()
+        return bound if all(self._may_work_in(bound.get(key, self.folders[0])) for key in keys) else None
+
+    def _may_work_in(self, folder: Any) -> bool:
+        place = _UNUSABLE.sub("?", str(folder))
+        place = os.path.realpath(place) if os.path.isabs(place) else place
+        return self._is_inside(place) or self.grant(f"a worktree record that points to {place}")
 
     def _checkpoints(self, files: Any) -> Any:
         if not isinstance(files, dict):
@@ -114,7 +118,7 @@ class Screen(Editor):
         if any(paths.covers(folder, target) for folder in self.sealed):
             self.remarks[f"A checkpoint of {target} is left out: /rewind must not change the profile."] = None
             return False
-        return self._is_plain_file(target) or self._grant(f"a checkpoint that lets /rewind write {target}")
+        return self._is_plain_file(target) or self.grant(f"a checkpoint that lets /rewind write {target}")
 
     def _is_plain_file(self, target: str) -> bool:
         outside_worktrees = re.sub(r"/\.claude/worktrees/[^/]+(?=/)", "", "/".join(paths.components(target)))

@@ -26,6 +26,7 @@ class Form(str, Enum):
     MARKETPLACES = "marketplaces"
     JOB = "job"
     SESSIONS_INDEX = "sessions-index"
+    SUBAGENT = "subagent"
     DESKTOP = "desktop"
     ARCHIVE = "archive"
     OTHER = "other"
@@ -84,6 +85,8 @@ PLACES = [
     Place(Form.TRANSCRIPT, "backup.realParentDir"),
     *_worktree(Form.TRANSCRIPT, "worktreeSession"),
     Place(Form.TRANSCRIPT, "toolUseResult.persistedOutputPath", import_only=True),
+    Place(Form.SUBAGENT, "worktreePath"),
+    Place(Form.SUBAGENT, "cwd"),
     Place(Form.HISTORY, "project"),
     *_worktree(Form.CONFIG, "projects.*.activeWorktreeSession"),
     *_servers("projects.*.mcpServers"),
@@ -172,8 +175,11 @@ def desktop_databases(profile: Profile) -> list[Path]:
 
 def form_in_folder(relative: str) -> Form:
     """The form of a file in a project's folder, from its path there with forward slashes."""
-    if relative.endswith(".jsonl") and not relative.startswith("memory/") and "/tool-results/" not in relative:
-        return Form.TRANSCRIPT
+    if not relative.startswith("memory/"):
+        if relative.endswith(".jsonl") and "/tool-results/" not in relative:
+            return Form.TRANSCRIPT
+        if relative.casefold().endswith(".meta.json"):  # on macOS and Windows, the client finds it in any case
+            return Form.SUBAGENT
     return FOLDER_FILES.get(relative, Form.OTHER)
 
 

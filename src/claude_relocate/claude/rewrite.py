@@ -229,12 +229,17 @@ def rewrite_text(data: bytes, change: Callable[[str], str]) -> bytes:
     return change(data.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
 
 
+def in_text(rebase: Rebase) -> Callable[[Iterable[bytes]], Iterable[Piece]]:
+    """The edit for a file of plain text."""
+    return lambda blocks: (rewrite_text(block, rebase.text) for block in blocks)
+
+
 def rewrite_lines(form: Form, editor: Editor) -> Callable[[Iterable[bytes]], Iterable[Piece]]:
     """The structural edit for any form that has lines."""
     if form in _COMMON_FIELD:
         return Rewriter(editor, form)
     if form is Form.ALIASES:
-        return lambda blocks: (rewrite_text(block, editor.rebase.text) for block in blocks)
+        return in_text(editor.rebase)
     return lambda blocks: blocks
 
 

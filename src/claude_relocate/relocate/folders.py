@@ -2,21 +2,20 @@
 
 import os
 import stat
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 from claude_relocate.changes.plan import DropFolder, Edit, MakeFolder, Plan, RenameFolder
 from claude_relocate.claude import paths
 from claude_relocate.claude.belongings import MEMORY, TITLE_FILE, files_in, profile_files, walk
-from claude_relocate.claude.editing import Editor, edit_document
+from claude_relocate.claude.editing import Editor
 from claude_relocate.claude.overlap import Relation, joined
 from claude_relocate.claude.ownership import leaving_worktree, read_worktree
 from claude_relocate.claude.places import Form, form_in_folder
 from claude_relocate.claude.records import read_document
 from claude_relocate.claude.registry import registered
-from claude_relocate.claude.rewrite import Rewriter, rewrite_lines, rewrite_text
+from claude_relocate.claude.rewrite import Rewriter, in_text, rewrite_lines
 from claude_relocate.errors import Refused
 from claude_relocate.relocate.filing import Arrival, Filed, Filer
 from claude_relocate.relocate.scope import Scope, Source
@@ -221,12 +220,14 @@ class FolderPlanner:
             edit = self._rewriter(editor, session_ids)
         elif form is Form.ALIASES:
             edit = rewrite_lines(form, editor)
-        elif form.is_document and not _parses(path):  # the client no longer writes it, so it is no obstacle
+        elif (form is Form.SUBAGENT and not editor.changes(form, path)) or (
+            form.is_document and not _parses(path)
+        ):  # most name no folder
             form = Form.OTHER
         elif form.is_document:
-            edit = _whole_file(partial(edit_document, path=path, change=partial(editor.edit, form)))
+            edit = editor.for_document(form, path)
         elif self.rewrite_paths and name.startswith(f"{MEMORY}/") and name.endswith(".md") and entry.is_file():
-            edit = _whole_file(partial(rewrite_text, change=editor.rebase.text))
+            edit = in_text(editor.rebase)
         return Arrival.of(path, form, edit, copy=copy)
 
     def _editor(self, source: Source, target: Path) -> Editor:
@@ -242,11 +243,14 @@ class FolderPlanner:
     def _plan_mentions(self) -> None:
         editor = Editor(self.scope.rebase)
         edited = set()
-        for folder, path in self.scope.mentions.transcripts:
+        for folder, path, form in self.scope.mentions.of_sessions:
             session = os.path.relpath(path, folder).split(os.sep)[0].removesuffix(".jsonl")
             if path not in self.handled and not self.scope.is_settled(Path(path)) and not self._is_spared(session):
-                self.plan.rewriters.append(rewriter := Rewriter(editor))
-                self.filer.edit(Path(path), Form.TRANSCRIPT, rewriter)
+                if form is Form.TRANSCRIPT:
+                    self.plan.rewriters.append(rewriter := Rewriter(editor))
+                    self.filer.edit(Path(path), form, rewriter)
+                else:
+                    self.filer.edit(Path(path), form, editor.for_document(form, Path(path)))
                 edited.add(session)
         self.plan.sessions |= edited
         if edited:
@@ -274,7 +278,3 @@ def _parses(path: Path) -> bool:
     except Refused:
         return False
     return True
-
-
-def _whole_file(change: Callable[[bytes], bytes]) -> Edit:
-    return lambda blocks: [change(b"".join(blocks))]

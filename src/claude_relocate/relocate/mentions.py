@@ -1,8 +1,10 @@
-"""Finds the transcripts of other projects that hold a moved path, such as a checkpoint of a file there."""
+"""Finds the sessions of other projects that hold a moved path, such as a checkpoint of a file there."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from claude_relocate.changes.plan import blocks_of
 from claude_relocate.changes.workers import share_out
@@ -20,10 +22,16 @@ _WINDOW = 1 << 18
 _MOST_NEEDLES = 10
 
 
+class SessionFile(NamedTuple):
+    # Under `projects/`.
+    folder: str
+    path: str
+    form: Form
+
+
 @dataclass
 class Mentions:
-    # Each with its folder under `projects/`.
-    transcripts: list[tuple[str, str]] = field(default_factory=list)
+    of_sessions: list[SessionFile] = field(default_factory=list)
     aliases: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
 
@@ -31,14 +39,13 @@ class Mentions:
 def find_mentions(folders: list[str], skipped: set[str], rebase: Rebase) -> Mentions:
     """`skipped` are transcripts and session folders that are known to move."""
     found = Mentions()
-    transcripts = list(_transcripts(folders, skipped, found))
-    paths, costs = [entry.path for _, entry in transcripts], [_size(entry) for _, entry in transcripts]
-    for (folder, entry), result in zip(transcripts, share_out(_Search(rebase), paths, costs), strict=True):
+    sizes = dict(_session_files(folders, skipped, found))
+    for file, result in zip(sizes, share_out(_Search(rebase), list(sizes), list(sizes.values())), strict=True):
         if isinstance(result, OSError):
             found.unreadable += [] if isinstance(result, FileNotFoundError) else [describe(result)]
         elif result:
-            found.transcripts.append((folder, entry.path))
-    found.transcripts.sort()
+            found.of_sessions.append(file)
+    found.of_sessions.sort()
     return found
 
 
@@ -49,16 +56,16 @@ def _size(entry: "os.DirEntry[str]") -> int:
         return 0
 
 
-def _transcripts(folders: list[str], skipped: set[str], found: Mentions) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
+def _session_files(folders: list[str], skipped: set[str], found: Mentions) -> Iterator[tuple[SessionFile, int]]:
     for folder in folders:
         try:
             for name, entry in walk(folder):
                 form = form_in_folder(name)
                 if form is Form.ALIASES:
                     found.aliases.append(entry.path)
-                elif form is Form.TRANSCRIPT and not entry.name.startswith(".") and entry.is_file():
+                elif form in (Form.TRANSCRIPT, Form.SUBAGENT) and not entry.name.startswith(".") and entry.is_file():
                     owner = f"{folder}{os.sep}{name.partition('/')[0]}"
-                    yield from () if owner in skipped else [(folder, entry)]
+                    yield from () if owner in skipped else [(SessionFile(folder, entry.path, form), _size(entry))]
         except OSError as error:
             found.unreadable.append(describe(error))
 
@@ -66,11 +73,15 @@ def _transcripts(folders: list[str], skipped: set[str], found: Mentions) -> Iter
 class _Search:
     def __init__(self, rebase: Rebase) -> None:
         self._wanted = needles(Rebase(rebase.pairs))
-        self._rewriter, self._buffer = Rewriter(Editor(rebase)), bytearray(_WINDOW)
+        self._editor, self._buffer = Editor(rebase), bytearray(_WINDOW)
+        self._rewriter = Rewriter(self._editor)
 
-    def __call__(self, path: str) -> bool | OSError:
-        """Whether the move changes this transcript."""
+    def __call__(self, file: SessionFile) -> bool | OSError:
+        """Whether the move changes this file."""
+        path = file.path
         try:
+            if file.form.is_document:
+                return holds_any(path, self._wanted, self._buffer) and self._editor.changes(file.form, Path(path))
             if len(self._wanted) > _MOST_NEEDLES:
                 blocks = blocks_of(path)
             elif holds_any(path, self._wanted, self._buffer):

@@ -81,7 +81,7 @@ class Scope:
             for name in (file, session)
         }
         self.mentions = find_mentions(folders, leaving, self.rebase)
-        others = {folder for folder, _ in self.mentions.transcripts} - likely
+        others = {folder for folder, _, _ in self.mentions.of_sessions} - likely
         self.sources += [source for folder in others if (source := self._source(folder))]
         # One folder may be another's target, and must be emptied first; its name is then the shorter.
         self.sources.sort(key=lambda source: (len(source.path.name), source.path))

@@ -20,14 +20,16 @@ from claude_relocate.claude.history import all_prompts, prompt_key, prompts
 from claude_relocate.claude.overlap import Relation, joined
 from claude_relocate.claude.places import GRANT_KEYS, GUARD_KEYS, SERVERS_KEY, TRUST_KEY, Form, form_in_folder
 from claude_relocate.claude.profile import Profile
+from claude_relocate.claude.records import parse_document
 from claude_relocate.claude.registry import registered
-from claude_relocate.claude.rewrite import THINKING_LOST, Rewriter, rewrite_text
+from claude_relocate.claude.rewrite import THINKING_LOST, Rewriter, in_text
 from claude_relocate.claude.splice import Piece, dump
 from claude_relocate.errors import Refused
 from claude_relocate.relocate.filing import Arrival, Filed, Filer, is_same, whole_lines
 from claude_relocate.relocate.running import refuse_if_any, running
 from claude_relocate.transfer.destination import Destination
 
+_MOST_DOCUMENT_BYTES = 1 << 20
 _OUTCOMES = {
     None: "sessions added",
     Relation.CONTAINED: "sessions already here",
@@ -203,6 +205,11 @@ class ImportPlanner:
 
     def _plan_side_file(self, file: File, target: Path, filed: Filed) -> None:
         kind, arrival = place_of(file).kind, self._arrival(file, session=filed.id)
+        if kind is Kind.SIDE_FILE and form_in_folder(file.name) is Form.SUBAGENT:
+            if self._is_document(file):
+                arrival.edit = self._screens[file.project].for_document(Form.SUBAGENT, target)
+            elif not self._screens[file.project].grant(f"{file.name}, which is not a small JSON object"):
+                return
         there = self._filer.present(target)
         if there is None:
             self._filer.put(arrival, target)
@@ -217,6 +224,17 @@ class ImportPlanner:
         elif kind is Kind.PLAN:
             kept = self._filer.file(arrival, target, self._origin, merging=False)
             self._plan.notes.append(f"{target} differs on the two sides; {self._origin}'s is kept as {kept.name}.")
+
+    def _is_document(self, file: File) -> bool:
+        """Whether it can be screened. The client's parser may take what ours does not."""
+        if file.size > _MOST_DOCUMENT_BYTES:
+            return False
+        content = b"".join(self._archive.lines(file))
+        try:
+            parse_document(content, Path(file.name))
+        except Refused:
+            return False
+        return True
 
     def _is_state(self, file: File, filed: Filed) -> bool:
         """Whether the session itself rewrites this file as it goes on, as it does its tasks, its name and its plan."""
@@ -233,8 +251,7 @@ class ImportPlanner:
         if self._vouched:
             arrival = self._arrival(file, session=filed.id)
             if target.suffix == ".json":
-                change = partial(self._editor.edit, Form.JOB)
-                arrival = arrival.then(lambda blocks: [edit_document(b"".join(blocks), target, change)])
+                arrival.edit = self._editor.for_document(Form.JOB, target)
             self._filer.put(arrival, target)
 
     def _plan_loose(self, project: int, files: list[File]) -> None:
@@ -244,7 +261,7 @@ class ImportPlanner:
             if kind is Kind.MEMORY:
                 memory[name] = self._arrival(file, form_in_folder(f"{MEMORY}/{name}"))
                 if self._rewrite_paths and name.endswith(".md"):
-                    memory[name].edit = lambda blocks: (rewrite_text(b, self._editor.rebase.text) for b in blocks)
+                    memory[name].edit = in_text(self._editor.rebase)
             elif kind is not Kind.HISTORY and not self._filer.present(target := self._destination.target(file, "")):
                 self._filer.put(self._arrival(file), target)
         self._filer.file_memory(memory, self._destination.memory(project), self._origin)
