@@ -34,6 +34,12 @@ class NotYet(RelocateError):
     exit_code = 4
 
 
+def error_for(exit_code: int, message: str, *, state: str, hint: str) -> RelocateError:
+    """An error that came from another process."""
+    kind = next((kind for kind in (UsageError, Refused, NotYet) if kind.exit_code == exit_code), RelocateError)
+    return kind(message, state=state, hint=hint)
+
+
 def describe(error: OSError) -> str:
     """The file and the cause, without Python's errno prefix."""
     cause = error.strerror or str(error)

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from claude_relocate import move, undo
+from claude_relocate import import_archive, move, undo
 
+from support.archives import exported
 from support.samples import add_session, add_turn, line, read, records, turn, write
 
 
@@ -23,6 +24,16 @@ def test_subagents_folders_follow_also_in_another_projects_session(profile, worl
     assert [path.read_text() for path in profile.projects.glob("*/*/*/agent-2.meta.json")] == [facts[:-9] % "a"] * 2
     undo()
     assert world.snapshot() == before
+
+
+def test_a_workflow_run_finds_its_script_after_a_move_and_an_import(profile, there):
+    own = add_session(profile, "/w/a").with_suffix("")
+    write(own / "workflows/wf_1.json", {"scriptPath": str(write(own / "workflows/scripts/w.js", "return 1"))})
+    move("/w/a", "/w/b")
+    import_archive(exported("/w/b"), to="/w/c", profile=there.profile)
+    for side in profile, there.profile:
+        (run,) = side.projects.glob("*/*/workflows/wf_1.json")
+        assert read(run) == {"scriptPath": str(run.parent / "scripts/w.js")}
 
 
 def test_linked_memory_reaches_a_folder_that_is_already_there(profile, home):

@@ -8,15 +8,12 @@ The messages themselves stay as they are.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from claude_relocate.claude import paths
 from claude_relocate.claude.editing import Document, Editor, update
-from claude_relocate.claude.ownership import last_relocation, tail_of
 from claude_relocate.claude.places import Form
-from claude_relocate.claude.splice import Piece, dump
 
 _CAUTIOUS_MODES = ("default", "manual", "plan", "dontAsk")
 _FIELDS = ("permissionMode", "toolUseResult.id", "toolUseResult.humanSchedule", "attachment.condition")
@@ -53,6 +50,8 @@ class Screen(Editor):
         if form is Form.SUBAGENT:
             folders = self.fields(form)
             return {key: value for key, value in record.items() if key not in folders or self._may_work_in(value)}
+        if form is not Form.TRANSCRIPT:
+            return record
         record = update(record, ["permissionMode"], self._mode)
         record = update(record, ["toolUseResult"], self._schedule)
         record = update(record, ["attachment"], self._goal)
@@ -128,25 +127,3 @@ class Screen(Editor):
     def _is_inside(self, place: str) -> bool:
         """A project that is the whole home folder would make every dotfile its own, so it has no inside."""
         return any(paths.covers(one, place) and not paths.covers(one, self.rebase.home) for one in self.folders)
-
-
-def keeping_owner(
-    edit: Callable[[Iterator[bytes]], Iterable[Piece]], project: str, session: str, blocks: Iterator[bytes]
-) -> Iterator[Piece]:
-    """Run an edit, then say where the session belongs if lines that grew or shrank have changed that."""
-    tail, was_relocated = b"", False
-
-    def watched() -> Iterator[bytes]:
-        nonlocal was_relocated
-        end = b""
-        for block in blocks:
-            end = tail_of(end, block)
-            yield block
-        was_relocated = last_relocation(end) is not None
-
-    for piece in edit(watched()):
-        tail = tail_of(tail, piece)
-        yield piece
-    if last_relocation(tail) != project and (was_relocated or last_relocation(tail)):
-        yield b"\n" * (not tail.endswith(b"\n"))
-        yield dump({"type": "relocated", "sessionId": session, "relocatedCwd": project}) + b"\n"

@@ -1,10 +1,12 @@
 """The table of every place where Claude Code acts on a project's path, as of 2.1.358.
 
-A new place is one row in `PLACES`; a new file is one row in `FILES` too. Move, import, undo and doctor all follow.
+A new place is one row in `PLACES`; a new kind of file is a `Form` and one row in a table of files below.
+Move, import, undo and doctor all follow.
 What is absent stays on purpose. `attachment.snapshot.workingDirectory`, for one, must go stale: the client compares
 it with the real folder, and that is how the model learns of the move.
 """
 
+import re
 from enum import Enum
 from glob import escape, glob
 from pathlib import Path
@@ -27,6 +29,7 @@ class Form(str, Enum):
     JOB = "job"
     SESSIONS_INDEX = "sessions-index"
     SUBAGENT = "subagent"
+    WORKFLOW = "workflow"
     DESKTOP = "desktop"
     ARCHIVE = "archive"
     OTHER = "other"
@@ -38,6 +41,10 @@ class Form(str, Enum):
     @property
     def is_document(self) -> bool:
         return not self.has_lines and self is not Form.OTHER
+
+    @property
+    def is_session_document(self) -> bool:
+        return self in SESSION_FILES.values()
 
 
 class Holds(Enum):
@@ -87,6 +94,7 @@ PLACES = [
     Place(Form.TRANSCRIPT, "toolUseResult.persistedOutputPath", import_only=True),
     Place(Form.SUBAGENT, "worktreePath"),
     Place(Form.SUBAGENT, "cwd"),
+    Place(Form.WORKFLOW, "scriptPath"),
     Place(Form.HISTORY, "project"),
     *_worktree(Form.CONFIG, "projects.*.activeWorktreeSession"),
     *_servers("projects.*.mcpServers"),
@@ -139,6 +147,11 @@ FOLDER_FILES = {
     "sessions-index.json": Form.SESSIONS_INDEX,
     "memory/MEMORY.md": Form.MEMORY_INDEX,
 }
+# The documents in a session's own folder there, as patterns for their whole path in lower case.
+SESSION_FILES = {
+    r".*\.meta\.json": Form.SUBAGENT,
+    r"[^/]+/workflows/[^/]+\.json": Form.WORKFLOW,
+}
 # In the project itself. Only the first is the user's alone; the others are shared, so they are never edited.
 LOCAL_SETTINGS = ".claude/settings.local.json"
 SHARED_SETTINGS = ".claude/settings.json"
@@ -178,8 +191,10 @@ def form_in_folder(relative: str) -> Form:
     if not relative.startswith("memory/"):
         if relative.endswith(".jsonl") and "/tool-results/" not in relative:
             return Form.TRANSCRIPT
-        if relative.casefold().endswith(".meta.json"):  # on macOS and Windows, the client finds it in any case
-            return Form.SUBAGENT
+        # On macOS and Windows, the client finds a file in any case.
+        for pattern, form in SESSION_FILES.items():
+            if re.fullmatch(pattern, relative.casefold(), re.S):
+                return form
     return FOLDER_FILES.get(relative, Form.OTHER)
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from claude_relocate import ssh
 from claude_relocate.claude.envelope import Envelope
-from claude_relocate.errors import NotYet, Refused, RelocateError, UsageError
+from claude_relocate.errors import RelocateError, error_for
 from claude_relocate.messaging.channel import Channel
 from claude_relocate.messaging.directory import Agent
 from claude_relocate.messaging.exchange import Answer
@@ -47,8 +47,7 @@ class Failure(msgspec.Struct, tag=True):
     hint: str = ""
 
     def error(self, prefix: str = "") -> RelocateError:
-        kind = next((kind for kind in (UsageError, Refused, NotYet) if kind.exit_code == self.exit_code), RelocateError)
-        return kind(prefix + self.message, state=self.state, hint=self.hint)
+        return error_for(self.exit_code, prefix + self.message, state=self.state, hint=self.hint)
 
 
 class Response(msgspec.Struct, tag=True):

@@ -10,7 +10,7 @@ from claude_relocate.changes.plan import DropFolder, Edit, MakeFolder, Plan, Ren
 from claude_relocate.claude import paths
 from claude_relocate.claude.belongings import MEMORY, TITLE_FILE, files_in, profile_files, walk
 from claude_relocate.claude.editing import Editor
-from claude_relocate.claude.overlap import Relation, joined
+from claude_relocate.claude.overlap import Relation, derived_id, joined
 from claude_relocate.claude.ownership import leaving_worktree, read_worktree
 from claude_relocate.claude.places import Form, form_in_folder
 from claude_relocate.claude.records import read_document
@@ -48,8 +48,14 @@ class FolderPlanner:
         self.filer = Filer(self.plan)
 
     def run(self) -> None:
+        self.plan_sources()
+        self.finish()
+
+    def plan_sources(self) -> None:
         for source in self.scope.sources:
             self._plan_source(source)
+
+    def finish(self) -> None:
         if self.only is None:
             self._plan_mentions()
         self.filer.finish()
@@ -72,12 +78,12 @@ class FolderPlanner:
             if self.scope.rebase.moves(project):
                 reached.append(self._target(source, project))
                 if not self._is_spared(session, tree):
-                    self._plan_session(source, session, project, tree, reached[-1])
+                    self.plan_session(session, project, tree, reached[-1], self.editor(source, project))
             elif source.leaving and not paths.names_folder(project, source.path.name):
                 self.plan.notes.append(f"Session {session} stays in {source.path.name}: its records name {project}.")
         if self.only is None and targets:
             loose = {name: entry for tree in trees.values() for name, entry in tree.items()}
-            self._plan_loose(source, loose, targets)
+            self.plan_loose(source, loose, targets)
             reached += targets
         for target in dict.fromkeys(reached):
             name = (
@@ -114,12 +120,19 @@ class FolderPlanner:
                 self.plan.notes.append(self.spared[session])
         return session in self.spared
 
-    def _plan_session(self, source: Source, session: str, project: str, tree: Tree, target: Path) -> None:
-        editor = self._editor(source, self.scope.target(project))
+    def plan_session(
+        self, session: str, project: str, tree: Tree, target: Path, editor: Editor, *, as_copy: bool = False
+    ) -> None:
+        """File a session, which is all of `tree`, in the folder `target`. With `as_copy` it gets an ID of its own."""
         origin = paths.components(project)[-1]
         filed = Filed(session, None)
         if transcript := tree.pop(f"{session}.jsonl", None):
-            filed = self._plan_transcript(Path(transcript.path), editor, target, origin)
+            self.handled.add(transcript.path)
+            path = Path(transcript.path)
+            if as_copy:
+                filed = self._plan_copy(path, editor, target, project)
+            else:
+                filed = self._plan_transcript(path, editor, target, origin)
             self.plan.count("sessions")
         if filed.relation:
             self.clashes.append(session)
@@ -142,7 +155,6 @@ class FolderPlanner:
 
     def _plan_transcript(self, path: Path, editor: Editor, target: Path, origin: str) -> Filed:
         session = path.stem
-        self.handled.add(str(path))
         leaves_worktree = self._leaves_worktree(path)
 
         def arrive_as(name: str) -> Arrival:
@@ -150,6 +162,15 @@ class FolderPlanner:
             return arrival.then(lambda blocks: joined(blocks, [leaving_worktree(name)])) if leaves_worktree else arrival
 
         return self.filer.file_session(session, arrive_as, target, origin)
+
+    def _plan_copy(self, path: Path, editor: Editor, target: Path, project: str) -> Filed:
+        name = path.stem
+        while self.filer.present(target / f"{name}.jsonl") or name == path.stem:
+            name = derived_id(name, project)
+        arrival = Arrival.of(path, Form.TRANSCRIPT, self._rewriter(editor, {path.stem: name}))
+        self.filer.put(arrival, target / f"{name}.jsonl")
+        self.plan.summary.append(("copy", f"session {path.stem} of {project} gets the ID {name}"))
+        return Filed(name, None)
 
     def _leaves_worktree(self, transcript: Path) -> bool:
         """A session must not come to take an ordinary folder for its worktree: on exit it offers to delete that."""
@@ -161,7 +182,7 @@ class FolderPlanner:
         is_moved_alone = self.only is not None or repository == bound[0]
         return worktree != bound[1] and is_moved_alone and not os.path.isfile(os.path.join(worktree, ".git"))
 
-    def _plan_loose(self, source: Source, tree: Tree, targets: list[Path]) -> None:
+    def plan_loose(self, source: Source, tree: Tree, targets: list[Path]) -> None:
         """Memory, and whatever else no session owns. Each project that shared the folder gets a copy of the memory."""
         origin = paths.components(source.leaving[0])[-1]
         for number, target in enumerate(targets, 1):
@@ -220,15 +241,17 @@ class FolderPlanner:
             edit = self._rewriter(editor, session_ids)
         elif form is Form.ALIASES:
             edit = rewrite_lines(form, editor)
-        elif (form is Form.SUBAGENT and not editor.changes(form, path)) or (
-            form.is_document and not _parses(path)
-        ):  # most name no folder
+        elif form.is_document and not _needs_editing(path, form, editor):
             form = Form.OTHER
         elif form.is_document:
             edit = editor.for_document(form, path)
         elif self.rewrite_paths and name.startswith(f"{MEMORY}/") and name.endswith(".md") and entry.is_file():
             edit = in_text(editor.rebase)
         return Arrival.of(path, form, edit, copy=copy)
+
+    def editor(self, source: Source, project: str) -> Editor:
+        """For the files of one project that leave this folder."""
+        return self._editor(source, self.scope.target(project))
 
     def _editor(self, source: Source, target: Path) -> Editor:
         rebase = self.scope.rebase
@@ -272,9 +295,11 @@ def written_elsewhere(scope: Scope) -> dict[str, str]:
     }
 
 
-def _parses(path: Path) -> bool:
+def _needs_editing(path: Path, form: Form, editor: Editor) -> bool:
+    if form.is_session_document:  # there are many, and few name a path
+        return editor.changes(form, path)
     try:
         read_document(path)
-    except Refused:
+    except Refused:  # the client no longer writes it, so it is no obstacle
         return False
     return True

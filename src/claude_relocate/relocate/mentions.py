@@ -63,7 +63,7 @@ def _session_files(folders: list[str], skipped: set[str], found: Mentions) -> It
                 form = form_in_folder(name)
                 if form is Form.ALIASES:
                     found.aliases.append(entry.path)
-                elif form in (Form.TRANSCRIPT, Form.SUBAGENT) and not entry.name.startswith(".") and entry.is_file():
+                elif (form is Form.TRANSCRIPT or form.is_session_document) and entry.name[0] != "." and entry.is_file():
                     owner = f"{folder}{os.sep}{name.partition('/')[0]}"
                     yield from () if owner in skipped else [(SessionFile(folder, entry.path, form), _size(entry))]
         except OSError as error:

@@ -23,7 +23,7 @@ from claude_relocate.changes.tarball import Damaged
 from claude_relocate.claude import paths
 from claude_relocate.claude.paths import StrPath
 from claude_relocate.claude.profile import Profile
-from claude_relocate.errors import Refused, RelocateError, UsageError, describe
+from claude_relocate.errors import Refused, RelocateError, describe, error_for
 from claude_relocate.transfer.destination import Destination
 from claude_relocate.transfer.difference import Inventory, measure, reduce_to_missing, take_inventory
 from claude_relocate.transfer.gathering import gather
@@ -101,8 +101,7 @@ class _Channel(io.RawIOBase):
             code, message, state, hint = msgspec.convert(fields["error"], tuple[int, str, str, str])
         except (ValueError, KeyError, TypeError, RecursionError, zlib.error):
             raise self.confusion() from None
-        kind = {error.exit_code: error for error in (Refused, UsageError)}.get(code, RelocateError)
-        raise kind(f"on {self._peer}: {message}", state=state, hint=hint)
+        raise error_for(code, f"on {self._peer}: {message}", state=state, hint=hint)
 
     def confusion(self) -> RelocateError:
         return RelocateError(f"{self._peer} sent something unexpected", hint="install the same version on both sides")

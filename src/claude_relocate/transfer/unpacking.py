@@ -11,25 +11,28 @@ from pathlib import Path
 from claude_relocate.bundle.format import File, Kind, place_of
 from claude_relocate.bundle.reading import Archive
 from claude_relocate.catalogue.projects import project_folders
-from claude_relocate.changes.plan import Plan, blocks_of
-from claude_relocate.claude import overlap, paths, retention
+from claude_relocate.changes.plan import Edit, Plan, blocks_of
+from claude_relocate.claude import overlap, retention
 from claude_relocate.claude.belongings import MEMORY, TITLE_FILE, files_in, read_references
-from claude_relocate.claude.editing import Document, Editor, edit_document
-from claude_relocate.claude.grants import Screen, keeping_owner
-from claude_relocate.claude.history import all_prompts, prompt_key, prompts
+from claude_relocate.claude.editing import Editor
+from claude_relocate.claude.grants import Screen
+from claude_relocate.claude.naming import relocation_line
 from claude_relocate.claude.overlap import Relation, joined
-from claude_relocate.claude.places import GRANT_KEYS, GUARD_KEYS, SERVERS_KEY, TRUST_KEY, Form, form_in_folder
+from claude_relocate.claude.ownership import last_relocation, tail_of
+from claude_relocate.claude.places import Form, form_in_folder
 from claude_relocate.claude.profile import Profile
 from claude_relocate.claude.records import parse_document
 from claude_relocate.claude.registry import registered
 from claude_relocate.claude.rewrite import THINKING_LOST, Rewriter, in_text
-from claude_relocate.claude.splice import Piece, dump
+from claude_relocate.claude.splice import Piece
 from claude_relocate.errors import Refused
 from claude_relocate.relocate.filing import Arrival, Filed, Filer, is_same, whole_lines
 from claude_relocate.relocate.running import refuse_if_any, running
 from claude_relocate.transfer.destination import Destination
+from claude_relocate.transfer.entries import EntryMerger
+from claude_relocate.transfer.prompts import plan_prompts
 
-_MOST_DOCUMENT_BYTES = 1 << 20
+_MOST_DOCUMENT_BYTES = 16 << 20
 _OUTCOMES = {
     None: "sessions added",
     Relation.CONTAINED: "sessions already here",
@@ -83,8 +86,10 @@ class ImportPlanner:
                 self.session_ids[session] = session
                 plan.notes.append(f"Session {session} is open here, so it is left as it is. Close it and repeat this.")
         self._filer.finish()
-        self._plan_history([file for file in manifest.files if place_of(file).kind is Kind.HISTORY])
-        plan.edit_document(self._profile.config, Form.CONFIG, self._with_entries)
+        self._plan_history()
+        entries = zip(self._destination.projects, (project.entry for project in manifest.projects), strict=True)
+        merger = EntryMerger(list(entries), self._editor, self._origin, self._vouched, self._grants)
+        plan.edit_document(self._profile.config, Form.CONFIG, merger.merged_into)
         if self._rewrite_paths:
             plan.notes.append(THINKING_LOST)
         plan.findings = [self._archive.checked, self._editor.remarks]
@@ -139,7 +144,7 @@ class ImportPlanner:
         self._plan.rewriters.append(rewriter)
         arrival = replace(self._arrival(file, Form.TRANSCRIPT, session), edit=rewriter)
         if place_of(file).kind is Kind.TRANSCRIPT:
-            arrival.edit = partial(keeping_owner, rewriter, self._destination.projects[file.project], session)
+            arrival.edit = partial(_keeping_owner, rewriter, self._destination.projects[file.project], session)
         return self._completed(file, arrival) if file.base else arrival
 
     def _completed(self, file: File, ending: Arrival) -> Arrival:
@@ -205,10 +210,12 @@ class ImportPlanner:
 
     def _plan_side_file(self, file: File, target: Path, filed: Filed) -> None:
         kind, arrival = place_of(file).kind, self._arrival(file, session=filed.id)
-        if kind is Kind.SIDE_FILE and form_in_folder(file.name) is Form.SUBAGENT:
+        form = form_in_folder(f"{file.session}/{place_of(file).rest}")
+        if kind is Kind.SIDE_FILE and form.is_session_document:
+            screen = self._screens[file.project]
             if self._is_document(file):
-                arrival.edit = self._screens[file.project].for_document(Form.SUBAGENT, target)
-            elif not self._screens[file.project].grant(f"{file.name}, which is not a small JSON object"):
+                arrival.edit = screen.for_document(form, target)
+            elif form is Form.SUBAGENT and not screen.grant(f"{file.name}, which cannot be screened"):
                 return
         there = self._filer.present(target)
         if there is None:
@@ -268,50 +275,12 @@ class ImportPlanner:
         if memory:
             self._plan.summary.append(("memory", f"{len(memory)} file(s)"))
 
-    def _plan_history(self, files: list[File]) -> None:
+    def _plan_history(self) -> None:
         renamed = {old: new for old, new in self.session_ids.items() if old != new}
-        rewriter = Rewriter(self._editor, Form.HISTORY, session_ids=renamed)
-        projects, arriving = set(self._destination.projects), []
-        for file in files:
-            for line, prompt in prompts(whole_lines(rewriter(self._archive.lines(file)))):
-                if prompt.project not in projects:  # its session began elsewhere, and came here with `/cd`
-                    prompt.project = self._destination.projects[file.project]
-                    line = _in_project(line, prompt.project)
-                arriving.append((prompt, line))
-        arriving.sort(key=lambda row: row[0].timestamp)
-        sessions = {prompt.session_id for prompt, _ in arriving}
-
-        def missing() -> list[bytes]:
-            near = (one for one in all_prompts(self._profile) if one.project in projects or one.session_id in sessions)
-            known = {(prompt_key(one), one.session_id or one.project) for one in near}
-            return [line for one, line in arriving if (prompt_key(one), one.session_id or one.project) not in known]
-
-        def edit(present: Iterator[bytes]) -> Iterator[Piece]:
-            return joined(present, [b"".join(missing())])
-
-        if arriving and (count := len(missing())):
-            self._plan.edit_file(self._profile.history, Form.HISTORY, edit)
-            self._plan.summary.append(("history", f"{count} prompt(s)"))
-
-    def _with_entries(self, config: Document) -> Document:
-        entries = dict(config["projects"]) if isinstance(config.get("projects"), dict) else {}
-        for project, path in zip(self._archive.manifest.projects, self._destination.projects, strict=True):
-            key = paths.config_key(path)
-            known = {name: value for name, value in project.entry.items() if value and _is_known(name, value)}
-            arriving = self._editor.edit(Form.CONFIG, {"projects": {"": known}})["projects"][""]
-            arriving = self._editor.without_wide_trust(path, arriving)
-            present = entries[key] if isinstance(entries.get(key), dict) else {}
-            for name in GRANT_KEYS:
-                self._grants |= dict.fromkeys(_describe_grant(name, arriving.get(name), present.get(name), path))
-            if wanted := {name: value for name, value in arriving.items() if self._vouched or name in GUARD_KEYS}:
-                entries[key] = self._editor.merge_entries(present, wanted, self._origin)
-        return config | {"projects": entries} if entries else config
-
-
-def _is_known(key: str, value: object) -> bool:
-    if key in GUARD_KEYS:
-        return isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return key in GRANT_KEYS
+        rewriter, projects = Rewriter(self._editor, Form.HISTORY, session_ids=renamed), self._destination.projects
+        files = [file for file in self._archive.manifest.files if place_of(file).kind is Kind.HISTORY]
+        histories = [(projects[file.project], whole_lines(rewriter(self._archive.lines(file)))) for file in files]
+        plan_prompts(self._plan, histories, set(projects))
 
 
 def _originals_first(group: tuple[tuple[int, str], list[File]]) -> bool:
@@ -319,27 +288,21 @@ def _originals_first(group: tuple[tuple[int, str], list[File]]) -> bool:
     return overlap.is_derived(group[0][1])
 
 
-def _describe_grant(name: str, value: object, present: object, project: str) -> list[str]:
-    """What a key of an arriving entry would allow that is not allowed yet."""
-    if not value or value == present:
-        return []
-    if name == TRUST_KEY:
-        return [f"trust in {project}"]
-    known = present if isinstance(present, dict | list) else []
-    if name == SERVERS_KEY and isinstance(value, dict):
-        return [f"the MCP server {server}: {_server_command(value[server])}" for server in value if server not in known]
-    return [f"{name}: {item}" for item in (value if isinstance(value, list) else [value]) if item not in list(known)]
+def _keeping_owner(edit: Edit, project: str, session: str, blocks: Iterator[bytes]) -> Iterator[Piece]:
+    """Run an edit, then say where the session belongs if lines that grew or shrank have changed that."""
+    tail, was_relocated = b"", False
 
+    def watched() -> Iterator[bytes]:
+        nonlocal was_relocated
+        end = b""
+        for block in blocks:
+            end = tail_of(end, block)
+            yield block
+        was_relocated = last_relocation(end) is not None
 
-def _server_command(server: object) -> str:
-    """What it runs or calls, without its tokens."""
-    shown = (
-        {key: value for key, value in server.items() if key not in ("env", "headers")}
-        if isinstance(server, dict)
-        else server
-    )
-    return dump(shown).decode(errors="replace")
-
-
-def _in_project(line: bytes, project: str) -> bytes:
-    return edit_document(line, Path("a prompt"), lambda prompt: prompt | {"project": project})
+    for piece in edit(watched()):
+        tail = tail_of(tail, piece)
+        yield piece
+    if last_relocation(tail) != project and (was_relocated or last_relocation(tail)):
+        yield b"\n" * (not tail.endswith(b"\n"))
+        yield relocation_line(session, project)
