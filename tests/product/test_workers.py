@@ -11,7 +11,16 @@ import time
 
 import pytest
 
-from claude_relocate import Refused, RelocateError, import_archive, move, search_sessions, undo
+from claude_relocate import (
+    Refused,
+    RelocateError,
+    archive_sessions,
+    import_archive,
+    move,
+    restore_session,
+    search_sessions,
+    undo,
+)
 from claude_relocate.changes import threads, workers
 from claude_relocate.changes.recovery import recover
 from claude_relocate.changes.staging import Stage
@@ -153,11 +162,25 @@ def test_a_kill_while_workers_run_leaves_nothing_behind(transcripts, profile, wo
         assert not list(profile.backups.glob("*"))
 
 
-def test_a_search(profile, home):
-    scripts = [Script(profile, home).turn(f"said{number % 2}") for number in range(6)]
+@pytest.mark.parametrize("read_at_once", [1, 1 << 30])
+def test_a_search(profile, home, monkeypatch, read_at_once):
+    monkeypatch.setattr("claude_relocate.catalogue.index._READ_AT_ONCE", read_at_once)
+    scripts = [Script(profile, home / f"p{number // 3}").turn(f"said{number % 2}") for number in range(6)]
     scripts[0].tool("Bash", {}, "said1")
-    found = {hit.id for hit in search_sessions("said1", tools=True)}
-    assert found == {script.id for script in [scripts[0], *scripts[1::2]]}
+    for _ in "reading", "from the index":
+        found = [hit.id for hit in search_sessions("said1", tools=True)]
+        assert sorted(found) == sorted(script.id for script in [scripts[0], *scripts[1::2]])
+    assert len(list(profile.state.glob("index/words/*"))) == 2
+
+
+def test_archiving(transcripts, profile):
+    assert sorted(archive_sessions(None).written) == sorted(path.stem for path in transcripts)
+    assert archive_sessions(None).unchanged == len(transcripts)
+    for transcript in transcripts:
+        content = transcript.read_bytes()
+        transcript.unlink()
+        restore_session(transcript.stem)
+        assert transcript.read_bytes() == content
 
 
 def pids_of_jobs():

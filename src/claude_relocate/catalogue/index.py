@@ -35,6 +35,8 @@ _ARCHIVED = "archived"
 _BUFFER_SIZE = 1 << 16
 # Opening and checking an archive takes about as long as reading this many bytes of a transcript.
 _ARCHIVE_COST = 1 << 18
+# Rows are stored after about this many bytes, which bounds memory and what an interruption loses.
+_READ_AT_ONCE = 1 << 30
 
 
 class Transcript(msgspec.Struct, gc=False):
@@ -138,6 +140,7 @@ class Index:
         decode = msgspec.msgpack.Decoder(shape).decode
         changed: dict[str, dict[bytes, tuple[bytes, T]]] = {}
         stale: list[tuple[str, Transcript, T | None]] = []
+        cost = 0
         for folder, transcripts in listings.items():
             stored = self._load(table.name, folder, decode)
             current = {}
@@ -149,10 +152,23 @@ class Index:
                     yield transcript, entry[1]
                 else:
                     stale.append((folder, transcript, entry[1] if entry else None))
-                    changed[folder] = current
+                    changed[folder], cost = current, cost + transcript.cost(table.most)
             if stored:
                 changed[folder] = current
                 self._erase(folder, set(stored), table.name)
+            if cost > _READ_AT_ONCE:
+                yield from self._refresh(table, stale, changed)
+                changed, stale, cost = {}, [], 0
+        yield from self._refresh(table, stale, changed)
+        self._sweep()
+
+    def _refresh(
+        self,
+        table: Table[T],
+        stale: list[tuple[str, Transcript, T | None]],
+        changed: dict[str, dict[bytes, tuple[bytes, T]]],
+    ) -> Iterator[tuple[Transcript, T]]:
+        """Read the stale transcripts, and store their folders' rows."""
         costs = [transcript.cost(table.most) for _, transcript, _ in stale]
         rows = share_out(partial(_read_row, table.read), [job[1:] for job in stale], costs)
         for (folder, transcript, _), row in zip(stale, rows, strict=True):
@@ -163,7 +179,6 @@ class Index:
                 yield transcript, row
         for folder, current in changed.items():
             self._store(table.name, folder, current)
-        self._sweep()
 
     def pass_over(self, error: OSError) -> None:
         """Report a file that cannot be read, once. One that was deleted since the listing is no fault."""

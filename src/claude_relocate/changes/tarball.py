@@ -21,7 +21,7 @@ from typing import IO
 
 from isal import igzip_lib, isal_zlib
 
-from claude_relocate.changes.threads import CORES, Background, finished
+from claude_relocate.changes.threads import Background, finished, own_cores
 from claude_relocate.claude.records import LONG_LINE
 from claude_relocate.claude.splice import Piece
 
@@ -34,9 +34,8 @@ _HEADER_SIZE = len(_PREFIX) + _PAIR.size
 # A file of this size shares no member with others, so listing the archive never unpacks it.
 _LARGE = 1 << 17
 # isal takes the GIL back several times for each block, so more threads than cores are needed to keep them busy.
-_THREADS = 3 * CORES
-# Enough for the work ahead, and for an undo that takes turns between the parts that workers wrote.
-_KEPT_BLOCKS = 4 * CORES + 2
+_PACKERS_PER_CORE = 3
+_BLOCKS_AHEAD_PER_CORE = 2
 
 # Freed at once, this raises glibc's thresholds; it would otherwise hand each block's pages back to the kernel.
 bytes(24 << 20)
@@ -72,7 +71,8 @@ class TarWriter:
         self._pieces: list[Piece] = []
         self._gathered = 0
         self._is_large = False
-        self._packers = Background(_THREADS, 4 * _THREADS)
+        self._threads = _PACKERS_PER_CORE * own_cores()
+        self._packers = Background(self._threads, 4 * self._threads)
         self._packed: deque[Future[bytes]] = deque()
 
     def add(self, name: str, size: int, content: Iterable[Piece], mode: int = 0o600, mtime: int = 0) -> int:
@@ -133,7 +133,7 @@ class TarWriter:
         if self._pieces:
             self._packed.append(self._packers.submit(_pack, self._pieces))
             self._pieces, self._gathered = [], 0
-        self._write_packed(keep=2 * _THREADS)
+        self._write_packed(keep=2 * self._threads)
 
     def _write_packed(self, keep: int) -> None:
         while len(self._packed) > keep:
@@ -205,7 +205,7 @@ class BlockReader:
             self._packed_at.append(position + packed_size)
             self._starts.append(self._starts[-1] + size)
         self.size = self._starts[-1]
-        self._unpackers = Background(CORES, 8 * CORES)
+        self._unpackers = Background(own_cores(), 4 * own_cores())
         self._current = -2
         self._window: dict[int, Future[bytes]] = {}
 
@@ -248,12 +248,14 @@ class BlockReader:
             return self._window[index].result()
         # A reader that jumped may jump again, so work ahead only for one that goes on from one block to the next.
         goes_on = is_sequential or (index - 1 == self._current and self._is_full(index))
-        ahead = 2 * CORES if goes_on and not self._unpackers.is_inline else 0
+        reach = _BLOCKS_AHEAD_PER_CORE * own_cores()
+        ahead = reach if goes_on and not self._unpackers.is_inline else 0
         self._current = index
         for number in range(index, min(index + ahead + 1, len(self._starts) - 1)):
             is_kept = number in self._window
             self._window[number] = self._window.pop(number) if is_kept else self._start_unpacking(number, bool(ahead))
-        while len(self._window) > _KEPT_BLOCKS:  # the least recently used come first
+        # An undo takes turns between the parts that workers wrote. The least recently used come first.
+        while len(self._window) > 2 * reach + 2:
             del self._window[next(iter(self._window))]
         return self._window[index].result()
 

@@ -17,7 +17,12 @@ T = TypeVar("T")
 CORES = min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)
 _THREAD_NAME = "claude-relocate background"
 _with_threads: "WeakSet[Background]" = WeakSet()
-_are_cores_busy = False
+_processes = 1
+
+
+def own_cores() -> int:
+    """This process's share of the machine. Buffers are sized by it, so that all together stay small."""
+    return max(CORES // _processes, 1)
 
 
 def finished(result: T) -> "Future[T]":
@@ -43,7 +48,7 @@ class Background:
     @property
     def is_inline(self) -> bool:
         """With no core to spare, a call runs at once, while its data is still in the processor's cache."""
-        return _are_cores_busy and not self._waits
+        return own_cores() == 1 and not self._waits
 
     def submit(self, call: Callable[..., T], *arguments: Any) -> "Future[T]":
         if self.is_inline:
@@ -81,10 +86,10 @@ def become_single_threaded() -> bool:
 
 @contextmanager
 def among(processes: int) -> Iterator[None]:
-    """While this many single-threaded processes work at once."""
-    global _are_cores_busy
-    _are_cores_busy = processes >= CORES
+    """While this many processes work at once."""
+    global _processes
+    _processes = processes
     try:
         yield
     finally:
-        _are_cores_busy = False
+        _processes = 1
