@@ -2,11 +2,23 @@
 
 import json
 import os
-import shlex
 import shutil
 import uuid
 
-from harness import TOOL, WORK, Run, environment, faster, make_home, medians, memory, report, run, with_memory
+from harness import (
+    TOOL,
+    WORK,
+    Run,
+    environment,
+    faster,
+    make_home,
+    medians,
+    memory,
+    report,
+    run,
+    through_pipe,
+    with_memory,
+)
 
 
 def main() -> None:
@@ -49,11 +61,8 @@ def main() -> None:
     faster("`import` under another home", mine, "`tar xzf`", peer, 2)
     memory("the same: memory", mine)
 
-    # The bytes on the wire do not depend on the transport, so a pipe stands in for ssh.
     shutil.rmtree(far)
-    far.mkdir()
-    pipe = shlex.join(["sh", "-c", f'for last; do :; done; HOME={shlex.quote(str(far))} exec sh -c "$last"', "sh"])
-    push = ["env", f"CLAUDE_RELOCATE_SSH={pipe}", f"CLAUDE_RELOCATE_REMOTE={TOOL}", TOOL, "push", "far", "--json"]
+    push = [*through_pipe(far), TOOL, "push", "far", "--json"]
     first = with_memory(lambda: run(home, push, cwd=project))
     transcript = next(home.glob(".claude/projects/*/*.jsonl"))
     record = json.loads(transcript.read_bytes().splitlines()[-2])

@@ -6,7 +6,9 @@ Every command runs with an emptied environment whose home is a synthetic one, so
 import json
 import os
 import re
+import shlex
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -69,6 +71,29 @@ def run(home: Path, command: Command, *, codes: Sequence[int] = (0,), cwd: Path 
         errors.seek(0)
         assert process.returncode in codes, (command, process.returncode, errors.read()[-2000:])
         return Run(seconds, output.read(_MOST_OUTPUT), max(usage.ru_maxrss, together) / 1024)
+
+
+def run_until(home: Path, command: Command, words: str) -> Run:
+    """Time a process that lasts until it has printed these words, then end it."""
+    options = {"env": environment(home), "cwd": home, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+    start = time.perf_counter()
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, **options) as process:
+        line = next((line for line in process.stdout if words.encode() in line), b"")
+        seconds = time.perf_counter() - start
+        os.kill(process.pid, signal.SIGTERM)
+        return Run(seconds, line, os.wait4(process.pid, 0)[2].ru_maxrss / 1024)
+
+
+def warm(home: Path) -> None:
+    """Read the whole profile. A virtual machine may give its page cache back within minutes."""
+    run(home, ["rg", "-uuu", "-c", "-F", "/no/such/path", home / ".claude"], codes=[1])
+
+
+def through_pipe(far: Path) -> list[str]:
+    """The start of a command for which any host is this other home. The bytes sent do not depend on the transport."""
+    variables = shlex.join(f"{name}={value}" for name, value in environment(far).items())
+    pipe = shlex.join(["sh", "-c", f'for last; do :; done; exec env {variables} sh -c "$last"', "sh"])
+    return ["env", f"CLAUDE_RELOCATE_SSH={pipe}", f"CLAUDE_RELOCATE_REMOTE={TOOL}"]
 
 
 def _peak_together(pid: int) -> int:

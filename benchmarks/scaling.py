@@ -5,11 +5,15 @@ python benchmarks/scaling.py [SHAPE...]
 
 import json
 import os
+import re
 import shutil
+import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-from harness import TOOL, WORK, make_home, run
+from harness import TOOL, WORK, Run, environment, make_home, run, run_until, through_pipe, warm
 
 
 def many_subagents(home: Path) -> None:
@@ -40,57 +44,120 @@ SHAPES = {
     "1 GB": (["--mb", 1000, "--sessions", 5000, "--projects", 200], None),
     "10 GB": (["--mb", 10_000, "--sessions", 50_000, "--projects", 2000], None),
     "5,000 small sessions": (["--mb", 20, "--sessions", 5000], None),
+    "one of 50 MB": (["--mb", 50, "--sessions", 1], None),
     "one of 500 MB": (["--mb", 500, "--sessions", 1], None),
     "2,000 subagents": (["--mb", 100, "--sessions", 2001], many_subagents),
     "large history and config": (["--mb", 1, "--sessions", 4], large_shared_files),
 }
 
-# Each command with the same work as a library call. They run in this order; `None` is not timed.
+
+class Job(NamedTuple):
+    """A command, and the same work as a library call."""
+
+    command: str
+    call: str
+    # A pattern for what both print when they have done the work.
+    shows: str
+    # A command that is run after each, so that the next has the same to do.
+    reset: str = ""
+    # It runs until it is stopped, so it is timed until it has shown that.
+    lasts: bool = False
+
+    @property
+    def label(self) -> str:
+        name, *rest = self.command.split()
+        return " ".join([name, *(word for word in rest if word in ("--tools", "install"))])
+
+
+# They run in this order. `far` is another home behind a pipe, and `echo` a program that answers messages.
 JOBS = [
-    ("list", "list_projects()"),
-    ("sessions --all", "list_sessions(None)"),
-    ("search marker0", "search_sessions('marker0')"),
-    ("search marker0 --tools", "search_sessions('marker0', tools=True)"),
-    ("show task-0", "render_conversation(read_conversation('task-0'), 'text')"),
-    ("info task-0", "session_info('task-0')"),
-    ("resume task-0 --dry-run", "prepare_resume('task-0')"),
-    ("rename task-0 named", "rename_session('task-0', 'named')"),
-    ("branch task-0", "branch_session('task-0')"),
-    ("move work/app work/new", "move('work/app', 'work/new')"),
-    ("export work/app -o app.tar.gz", "export('app.tar.gz', ['work/app'])"),
-    ("import app.tar.gz --to copy", "import_archive('app.tar.gz', to='copy')"),
-    ("log", "log()"),
-    ("doctor", "diagnose()"),
-    ("archive --all", "archive_sessions(None)"),
-    ("agents", "agents()"),
+    Job("list", "list_projects()", "work/app"),
+    Job("sessions --all", "list_sessions(None)", "task-0"),
+    Job("search marker0", "search_sessions('marker0')", "marker0"),
+    Job("search marker0 --tools", "search_sessions('marker0', tools=True)", "marker0"),
+    Job("show task-0", "render_conversation(read_conversation('task-0'), 'text')", "marker0"),
+    Job("info task-0", "session_info('task-0')", "claude-sonnet"),
+    Job("resume task-0 --dry-run", "prepare_resume('task-0')", "--resume"),
+    Job("rename task-0 named", "rename_session('task-0', 'named').summary", "named", reset="undo"),
+    Job("branch task-0", "branch_session('task-0')", r"\w{8}-\w{4}-", reset="undo"),
+    Job("move work/app work/new", "move('work/app', 'work/new').summary", "work/new", reset="undo"),
+    Job("undo", "undo().summary", "work/new"),
+    Job("export work/app -o app.tar.gz --json", "export('app.tar.gz', ['work/app'])", "work/app"),
+    Job("import app.tar.gz --to copy", "import_archive('app.tar.gz', to='copy')", "copy", reset="undo"),
+    Job("push far", "push('far')", "sessions (added|already here)"),
+    Job("pull far", "pull('far')", "already here"),
+    Job("log", "log()", "import"),
+    Job("doctor --json", "diagnose()", r"\A\[.*\]$"),
+    Job("archive --all --json", "archive_sessions(None)", "unchanged"),
+    Job("restore task-0", "restore_session('task-0').project", "work/app"),
+    Job("forget task-0 --json", "forget('task-0')", r"erased.{1,3}\[.\w{8}-"),
+    Job("hooks install", "install_hooks().summary", "SessionStart", reset="hooks remove"),
+    Job("agents", "agents()", "echo"),
+    Job("send echo hello", "send('echo', 'hello')", "delivered"),
+    Job("ask echo hello", "ask('echo', 'hello')", "HELLO"),
+    Job("wait echo", "wait('echo')", "idle"),
+    Job("listen --name ci", "Inbox('ci').name", "ci", lasts=True),
+    Job("bridge far", "bridge('far', report=lambda said: print(said, flush=True))", "connected", lasts=True),
 ]
-UNDONE = ("rename", "branch", "move", "import")
+ECHO = """
+from claude_relocate import Inbox
+with Inbox("echo") as inbox:
+    for message in inbox:
+        inbox.reply(message, message.text.upper())
+"""
 
 
 def measure(shape: str, seed: int) -> dict[str, str]:
     options, reshape = SHAPES[shape]
-    home = make_home("scaling", *options, "--seed", seed)
+    home, far = make_home("scaling", *options, "--seed", seed), WORK / "far"
     if reshape:
-        reshape(home)
-    cells = {}
-    for command, call in JOBS:
-        name, codes = command.split()[0], [0, 1] if command == "doctor" else [0]
-        library = [sys.executable, "-c", f"from claude_relocate import {imports(call)}; {call}"]
-        runs, undos = [], []
-        for contender in [TOOL, *command.split()], [TOOL, *command.split()], library:
-            os.sync()
-            runs.append(run(home, contender, codes=codes))
-            if name in UNDONE:
-                undos.append(run(home, [TOOL, "undo"]))
-                shutil.rmtree(home / ".claude/backups")
-        cells[f"`{name}{' --tools' * ('--tools' in command)}`"] = cell(runs)
-        if name == "move":
-            cells["`undo` of that"] = cell(undos)
-    return cells
+        with ProcessPoolExecutor(1) as pool:  # this process must stay small
+            pool.submit(reshape, home).result()
+    shutil.rmtree(far, ignore_errors=True)
+    with subprocess.Popen([sys.executable, "-c", ECHO], env=environment(home)) as echo:
+        try:
+            return {f"`{job.label}`": cell(time_job(job, home, through_pipe(far))) for job in JOBS}
+        finally:
+            echo.terminate()
+
+
+def time_job(job: Job, home: Path, variables: list[str]) -> list[Run]:
+    """The command's first run, its second, and the library call."""
+    name, runs = job.command.split()[0], []
+    library = f"from claude_relocate import {imports(job.call)}; print(str({job.call})[:10**7])"
+    folder = home / "work/app" if name in ("push", "pull") else home
+    for contender in [TOOL, *job.command.split()], [TOOL, *job.command.split()], [sys.executable, "-c", library]:
+        prepare(name, home)
+        if not runs:
+            warm(home)
+        os.sync()
+        if job.lasts:
+            runs.append(run_until(home, [*variables, *contender], job.shows))
+        else:
+            runs.append(run(home, [*variables, *contender], codes=[0, 1] if name == "doctor" else [0], cwd=folder))
+        assert re.search(job.shows.encode(), runs[-1].output), (contender, runs[-1].output[:2000])
+        if job.reset:
+            run(home, [TOOL, *job.reset.split()])
+        shutil.rmtree(home / ".claude/backups", ignore_errors=True)
+    return runs
+
+
+def prepare(name: str, home: Path) -> None:
+    """Give the command something to do."""
+    if name == "undo":
+        run(home, [TOOL, "move", "work/app", "work/new"])
+    elif name in ("restore", "forget"):
+        session = run(home, [TOOL, "resume", "task-0", "--dry-run", "--json"]).json["id"]
+        (transcript,) = home.glob(f".claude/projects/*/{session}.jsonl")
+        with transcript.open("ab") as file:  # or a forgotten session would stay out of the archive
+            file.write(b"\n")
+        run(home, [TOOL, "archive", "--all"])
+        if name == "restore":
+            transcript.unlink()
 
 
 def imports(call: str) -> str:
-    return ", ".join(part.split()[-1] for part in call.split("(")[:-1])
+    return ", ".join(re.findall(r"(?<![.\w])(?!print)(\w+)\(", call))
 
 
 def cell(runs) -> str:
