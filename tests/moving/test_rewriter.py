@@ -12,6 +12,7 @@ from claude_relocate.claude.rewrite import Rewriter
 from claude_relocate.claude.splice import respell
 
 from support import oracle
+from support.samples import line
 
 OLD = "/srv/äpp"
 PATHS = st.sampled_from(
@@ -48,11 +49,11 @@ STYLES = st.sampled_from([(",", ":"), (",", ":"), (", ", ": "), (" ,\t", " : ")]
 @st.composite
 def lines(draw, escapes=True):
     text = json.dumps(draw(RECORDS), separators=draw(STYLES), ensure_ascii=escapes and draw(st.booleans()))
-    line = text.replace("\ud83d", "\\ud83d").encode("utf-8", "surrogateescape")
+    whole = text.replace("\ud83d", "\\ud83d").encode("utf-8", "surrogateescape")
     damage = draw(st.sampled_from(["none"] * 6 + ["torn", "glued", "crlf", "blank"]))
     if damage == "torn":
-        return line[: draw(st.integers(0, len(line)))]
-    return {"none": line, "glued": line + line, "crlf": line + b"\r", "blank": b""}[damage]
+        return whole[: draw(st.integers(0, len(whole)))]
+    return {"none": whole, "glued": whole + whole, "crlf": whole + b"\r", "blank": b""}[damage]
 
 
 def rewrite(data, old, new, block_size=1 << 20, **options):
@@ -73,6 +74,19 @@ def test_the_rewriter_agrees_with_plain_parsing(content, new, block_size):
 def test_moving_back_restores_every_byte(content, new):
     before = b"\n".join(content)
     assert rewrite(rewrite(before, OLD, new)[0], new, OLD)[0] == before
+
+
+WORDS = st.sampled_from(["/a", "/b", "old", "new"])
+
+
+@settings(max_examples=300)
+@given(st.lists(st.dictionaries(st.sampled_from(["cwd", "sessionId", "text"]), WORDS), min_size=1, max_size=5))
+def test_a_copy_gets_its_id_and_its_folder_in_one_pass(before):
+    swaps = {("cwd", "/a"): "/b", ("sessionId", "old"): "new"}
+    expected = [{key: swaps.get((key, value), value) for key, value in record.items()} for record in before]
+    after, changed = rewrite(b"".join(map(line, before)), "/a", "/b", session_ids={"old": "new"})
+    assert after == b"".join(map(line, expected))
+    assert changed == sum(old != new for old, new in zip(before, expected, strict=True))
 
 
 @pytest.mark.parametrize("before", [b'\n{"cwd":"/a"}{"cwd":"/a"}', b'{"x":\n{}}{"cwd":"/a"}\n'])
@@ -98,10 +112,10 @@ def test_rewriting_the_conversation_spares_signed_blocks_and_the_environment():
 
 
 @pytest.mark.parametrize(
-    "line", [b'{"cwd":"/a","n":NaN}', b'["cwd","/a"]', b'{"cwd":"/a",}', b'{"cwd":"/a","x":' + b"[" * 9000]
+    "text", [b'{"cwd":"/a","n":NaN}', b'["cwd","/a"]', b'{"cwd":"/a",}', b'{"cwd":"/a","x":' + b"[" * 9000]
 )
-def test_what_the_client_cannot_parse_stays(line):
-    assert rewrite(line, "/a", "/b") == (line, 0)
+def test_what_the_client_cannot_parse_stays(text):
+    assert rewrite(text, "/a", "/b") == (text, 0)
 
 
 JSON = st.recursive(
