@@ -1,7 +1,6 @@
 """`export` and `import` beside `tar`, and the bytes that a second `push` sends."""
 
 import json
-import os
 import shutil
 import uuid
 
@@ -16,6 +15,7 @@ from harness import (
     memory,
     report,
     run,
+    settle,
     through_pipe,
     with_memory,
 )
@@ -30,7 +30,7 @@ def main() -> None:
     def packing(command, file):
         def contender() -> Run:
             file.unlink(missing_ok=True)
-            os.sync()
+            settle(home)
             return run(home, command)
 
         return contender
@@ -39,7 +39,7 @@ def main() -> None:
         def contender() -> Run:
             shutil.rmtree(far, ignore_errors=True)
             environment(far)
-            os.sync()
+            settle(command[-1])
             result = run(far, command)
             assert sorted(path.name for path in far.glob(".claude/projects/*/*.jsonl")) == names
             return result

@@ -84,9 +84,14 @@ def run_until(home: Path, command: Command, words: str) -> Run:
         return Run(seconds, line, os.wait4(process.pid, 0)[2].ru_maxrss / 1024)
 
 
-def warm(home: Path) -> None:
-    """Read the whole profile. A virtual machine may give its page cache back within minutes."""
-    run(home, ["rg", "-uuu", "-c", "-F", "/no/such/path", home / ".claude"], codes=[1])
+def settle(*inputs: Path) -> None:
+    """Before a run: write out what others left unwritten, and read its inputs into the page cache.
+
+    A virtual machine may give that cache back within seconds, so one run to warm up is not enough.
+    """
+    os.sync()
+    for _ in "read", "and marked as in use":
+        subprocess.run(["rg", "-uuu", "--text", "-q", "-F", "/no/such/path", *inputs], stdin=subprocess.DEVNULL)
 
 
 def through_pipe(far: Path) -> list[str]:

@@ -1,13 +1,12 @@
 """`move` and `list` beside claudepath, and `move` beside `rg` and its memory limit."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
 from claude_relocate.claude.paths import folder_name
 
-from harness import TOOL, WORK, Run, faster, make_home, medians, memory, report, run, within
+from harness import TOOL, WORK, Run, faster, make_home, medians, memory, report, run, settle, within
 
 
 def back_and_forth(home: Path, name: str, command, sessions: int):
@@ -17,7 +16,7 @@ def back_and_forth(home: Path, name: str, command, sessions: int):
     def contender() -> Run:
         nonlocal old, new
         old.rename(new)
-        os.sync()  # so that nobody pays for another's unwritten data
+        settle(home)
         result = run(home, command(old, new))
         transcripts = list((home / ".claude/projects" / folder_name(str(new))).glob("*.jsonl"))
         assert len(transcripts) == sessions

@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import TOOL, WORK, Run, environment, make_home, run, run_until, through_pipe, warm
+from harness import TOOL, WORK, Run, environment, make_home, run, run_until, settle, through_pipe
 
 
 def many_subagents(home: Path) -> None:
@@ -129,7 +129,7 @@ def time_job(job: Job, home: Path, variables: list[str]) -> list[Run]:
     for contender in [TOOL, *job.command.split()], [TOOL, *job.command.split()], [sys.executable, "-c", library]:
         prepare(name, home)
         if not runs:
-            warm(home)
+            settle(home)
         os.sync()
         if job.lasts:
             runs.append(run_until(home, [*variables, *contender], job.shows))

@@ -275,6 +275,18 @@ def test_forget_leaves_no_word_of_it(profile, home, app, rich, cli, target):
     assert [entry["can_undo"] for entry in cli("log", "--json").json] == [False, True]
 
 
+def test_forget_keeps_only_the_index_of_other_sessions_that_exist(profile, home, app, rich):
+    add_session(profile, home / "other", "a capybara")
+    purged = add_session(profile, home / "third", "an axolotl")
+    add_session(profile, home / "third", "a wombat")
+    search_sessions("narwhal", profile=profile)
+    write(profile.state / "index/words/.draft", "a narwhal")
+    purged.unlink()
+    forget(rich.id, profile=profile)
+    assert holders(profile, "narwhal") == holders(profile, "axolotl") == []
+    assert {path.parent.name for path in holders(profile, "capybara")} == {"summaries", "words"}
+
+
 def test_forget_finds_prompts_in_the_backup_of_another_projects_move(profile, home, app):
     secret = add_session(profile, app, "a narwhal")
     add_session(profile, home / "other")

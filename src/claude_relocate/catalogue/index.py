@@ -8,7 +8,7 @@ once need no lock, a damaged file is simply read anew, and a deleted session's t
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import IO, Any, Generic, TypeVar
@@ -37,6 +37,7 @@ _BUFFER_SIZE = 1 << 16
 _ARCHIVE_COST = 1 << 18
 # Rows are stored after about this many bytes, which bounds memory and what an interruption loses.
 _READ_AT_ONCE = 1 << 30
+_decode_raw = msgspec.msgpack.Decoder(dict[bytes, msgspec.Raw]).decode
 
 
 class Transcript(msgspec.Struct, gc=False):
@@ -145,7 +146,7 @@ class Index:
             stored = self._load(table.name, folder, decode)
             current = {}
             for transcript in transcripts:
-                key = transcript.id.encode("utf-8", "surrogatepass")
+                key = _key(transcript)
                 entry = stored.pop(key, None)
                 if entry and entry[0] == transcript.stamp:
                     current[key] = entry
@@ -175,10 +176,24 @@ class Index:
             if isinstance(row, OSError):
                 self.pass_over(row)
             else:
-                changed[folder][transcript.id.encode("utf-8", "surrogatepass")] = transcript.stamp, row
+                changed[folder][_key(transcript)] = transcript.stamp, row
                 yield transcript, row
         for folder, current in changed.items():
             self._store(table.name, folder, current)
+
+    def forget(self, sessions: Collection[str]) -> None:
+        """Delete every file of the index but those that hold nothing else than other sessions that still exist."""
+        allowed = {
+            os.path.basename(folder): {_key(one) for one in listing if one.id not in sessions}
+            for folder, listing in self.everything().items()
+        }
+        for table in self._tables():
+            folder = os.path.join(self.root, table)
+            for name in os.listdir(folder) if os.path.isdir(folder) else ():
+                rows = self._load(table, name, _decode_raw) if name in allowed else {}
+                if not rows or rows.keys() - allowed[name]:
+                    with suppress(FileNotFoundError):
+                        os.unlink(self._path(table, name))
 
     def pass_over(self, error: OSError) -> None:
         """Report a file that cannot be read, once. One that was deleted since the listing is no fault."""
@@ -224,7 +239,7 @@ class Index:
         """Take deleted sessions out of the other tables too."""
         for table in self._tables():
             if table != current_table:
-                rows = self._load(table, folder, msgspec.msgpack.Decoder(dict[bytes, msgspec.Raw]).decode)
+                rows = self._load(table, folder, _decode_raw)
                 if keys & rows.keys():
                     self._store(table, folder, {key: row for key, row in rows.items() if key not in keys})
 
@@ -237,6 +252,10 @@ class Index:
                     path = os.path.join(self.root, table, name)
                     if not name.startswith(".") or os.stat(path).st_mtime < time.time() - _ABANDONED_AFTER:
                         os.unlink(path)
+
+
+def _key(transcript: Transcript) -> bytes:
+    return transcript.id.encode("utf-8", "surrogatepass")
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

@@ -1,7 +1,6 @@
 """Erases sessions from all that this tool keeps, which `claude purge` knows nothing of."""
 
 import os
-import shutil
 from collections.abc import Callable, Collection
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -79,7 +78,7 @@ def forget(
     if not (result.erased or live or holding):
         raise RelocateError(
             f"neither the archive nor a backup holds anything of {project or session}",
-            state="" if dry_run else "The index was cleared all the same.",
+            state="" if dry_run else "It is out of the index all the same.",
         )
     result.backups_deleted = (
         bool(holding) and not dry_run and (backups(result.backups) if callable(backups) else backups)
@@ -135,9 +134,8 @@ def _erase(profile: Profile, store: Store, sessions: Collection[str], live: dict
     register.forgotten |= live
     if store.ids or register.forgotten:
         store.save()
-    # A session that `claude purge` took is in the index until the next search, under a folder that nothing names.
-    with suppress(FileNotFoundError):
-        shutil.rmtree(Index(profile).root)
+    # That also takes out any session that `claude purge` has deleted since the last search.
+    Index(profile, on_error=lambda problem: None).forget(sessions)
 
 
 def _holds(profile: Profile, operation: Operation, project: str | None, sessions: set[str]) -> bool:
