@@ -8,7 +8,9 @@ import signal
 import tarfile
 import threading
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from claude_relocate import (
@@ -76,8 +78,10 @@ def staging(monkeypatch, world):
 
 def test_a_move_and_its_undo(transcripts, staging, profile, world):
     before, originals = world.snapshot(), {path.name: path.read_bytes() for path in transcripts}
-    outcome = move("/w/old", "/w/new")
+    progress = []
+    outcome = move("/w/old", "/w/new", progress=lambda done, total: progress.append(done / total))
     assert len(staging.pids) > 1
+    assert progress == sorted(progress) and progress[-1] == 1
     moved = {path.name: path.read_bytes() for path in profile.folder("/w/new").iterdir()}
     assert moved == {name: content.replace(b"/w/old", b"/w/new") for name, content in originals.items()}
     assert outcome.totals["session lines"] == sum(content.count(b"\n") for content in moved.values())
@@ -134,6 +138,21 @@ def test_a_worker_that_fails_changes_nothing(transcripts, staging, profile, worl
     with pytest.raises(RelocateError, match=message) as raised:
         move("/w/old", "/w/new")
     assert raised.value.state == "Nothing was changed."
+    assert world.snapshot() == before
+    assert not list(profile.backups.iterdir())
+
+
+def test_ctrl_c_ends_the_workers_and_changes_nothing(transcripts, staging, profile, world):
+    def interrupt_once_and_linger():
+        with suppress(FileExistsError):
+            (world.temp / "interrupted").mkdir()
+            os.kill(os.getppid(), signal.SIGINT)
+        time.sleep(60)
+
+    before, staging.in_worker = world.snapshot(), interrupt_once_and_linger
+    with pytest.raises(KeyboardInterrupt):
+        move("/w/old", "/w/new")
+    assert not any(psutil.pid_exists(int(pid)) for pid in staging.pids - {str(os.getpid())})
     assert world.snapshot() == before
     assert not list(profile.backups.iterdir())
 

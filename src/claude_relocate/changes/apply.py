@@ -138,6 +138,8 @@ def _run(plan: Plan, progress: Progress | None) -> Operation:
         os.makedirs(folder.path, folder.mode | 0o700, exist_ok=True)
     with Stage(profile, operation, advance) as stage:
         stage_all(plan, operation, steps, sizes, stage)
+        if done < total:  # the workers' progress was estimated
+            advance(total - done)
         stage.sync(operation.folders())
         if plan.guard:
             plan.guard()

@@ -55,7 +55,9 @@ def _run_lane(
 
     def advance(count: int) -> None:
         # All go at about the same pace, so the first process speaks for all.
-        share.end_if_orphaned() if share.parent else report(count * share.processes)
+        if not share.parent:
+            report(count * share.processes)
+        share.end_if_orphaned()
 
     counts, done = [rewriter.changed for rewriter in plan.rewriters], []
     with Stage(plan.profile, operation, advance) as stage:

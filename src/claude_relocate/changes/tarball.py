@@ -164,14 +164,15 @@ class SharedTar:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        if sys.platform != "win32":
-            import fcntl
+        if sys.platform == "win32":
+            raise OSError("Windows cannot fork")
+        import fcntl
 
-            fcntl.lockf(self.writer.file, fcntl.LOCK_EX)  # unlike `flock`, it tells the forks of a process apart
-            try:
-                yield
-            finally:
-                fcntl.lockf(self.writer.file, fcntl.LOCK_UN)
+        fcntl.lockf(self.writer.file, fcntl.LOCK_EX)  # unlike `flock`, it tells the forks of a process apart
+        try:
+            yield
+        finally:
+            fcntl.lockf(self.writer.file, fcntl.LOCK_UN)
 
 
 def has_random_access(file: IO[bytes]) -> bool:

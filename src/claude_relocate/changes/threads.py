@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-CORES = min(len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1, 8)
+_MOST_CORES = 8
+if sys.platform == "linux":
+    CORES = min(len(os.sched_getaffinity(0)), _MOST_CORES)
+else:
+    CORES = min(os.cpu_count() or 1, _MOST_CORES)
 _THREAD_NAME = "claude-relocate background"
 _with_threads: "WeakSet[Background]" = WeakSet()
 _processes = 1

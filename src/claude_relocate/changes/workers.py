@@ -101,40 +101,42 @@ def _pipe(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
 
 def _start(work: Callable[[Share], object], share: Share, stack: ExitStack) -> IO[bytes]:
     """Fork a worker, which `stack` ends. Returns the pipe on which it answers."""
-    import pickle  # noqa: F401  (once, and not in each worker)
+    import pickle
+    import signal
 
     if sys.platform == "win32":
         raise OSError("Windows cannot fork")
     answer, mouth = _pipe(stack)
-    with mouth:
+    # Ctrl-C must wait until each process knows which one it is.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
         if pid := os.fork():
             stack.callback(_end, pid)
             return answer
         try:
+            # Nothing of the calling program may run here: neither its finalisers nor its signal handlers.
+            gc.freeze()
+            for number in signal.valid_signals():
+                if callable(signal.getsignal(number)):
+                    signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             answer.close()
-            _serve(work, share, mouth)
+            mouth.write(pickle.dumps(_outcome(work, share)))
+            mouth.flush()
         finally:
             os._exit(0)
+    finally:
+        mouth.close()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _serve(work: Callable[[Share], object], share: Share, mouth: IO[bytes]) -> None:
-    import pickle
-    import signal
-
-    # Nothing of the calling program may run here: neither its finalisers nor its signal handlers.
-    gc.freeze()
-    for number in signal.valid_signals():
-        if callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_DFL)
-    outcome: tuple[object, Exception | None]
+def _outcome(work: Callable[[Share], object], share: Share) -> tuple[object, Exception | None]:
     try:
-        outcome = work(share), None
+        return work(share), None
     except Exception as error:
-        outcome = None, error
         for _ in share.batches:  # the others need not go on
             pass
-    mouth.write(pickle.dumps(outcome))
-    mouth.flush()
+        return None, error
 
 
 def _result(answer: IO[bytes]) -> Any:
