@@ -151,7 +151,7 @@ def test_readers_mention_an_unfinished_operation_and_the_next_writer_ends_it(pro
         if not project.exists():
             break
     assert "unfinished" in cli("list").stderr
-    assert "unfinished" in cli("show", project.stem, code=1).stderr
+    assert "unfinished" in cli("show", "no such session", code=1).stderr
     assert "Took back the interrupted" in cli("move", "old", "new", "--folder").stderr
     assert "unfinished" not in cli("list").stderr
 
