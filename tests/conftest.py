@@ -1,6 +1,7 @@
 """Every test runs in a world of its own, out of reach of the machine's real Claude Code."""
 
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +23,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", os.path.join(tempfile.gettempdir(), "claude-relocate-hypothesis"))
+
+
+def pytest_configure():
+    # `nohup` and a shell's background jobs ignore these, and the commands under test would inherit that.
+    if sys.platform != "win32":
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_collection_modifyitems(items):

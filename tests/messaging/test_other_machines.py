@@ -44,8 +44,9 @@ def serving(remote):
     found = []
     for child in psutil.Process(remote._process.pid).children(recursive=True):
         with suppress(psutil.Error):
-            found += [child] * ("serve-messaging" in child.cmdline())
-    return found
+            found += [(child, child.parent())] * ("serve-messaging" in child.cmdline())
+    # Until it has started its own program, a stand-in has its parent's command line.
+    return [child for child, parent in found if parent not in dict(found)]
 
 
 def test_agents_send_ask_and_wait_reach_another_machine(start_far, cli):

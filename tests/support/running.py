@@ -111,6 +111,8 @@ class Session:
 
     def use(self, tool, **arguments):
         """Have the model call a tool, and return the result."""
+        # A prompt that arrives during another call joins that turn as a reminder, and no call is made.
+        eventually(lambda: self.record.get("status") == "idle", f"{self.name} to be idle")
         self.turn(call(tool, **arguments))
         content = [block for message in self.requests[-1]["messages"] for block in blocks(message)]
         return "\n".join(_strings([block for block in content if block["type"] == "tool_result"][-1]["content"]))
