@@ -1,12 +1,13 @@
 """A query: words and "quoted phrases", each found anywhere in the text and in any case. Nothing is syntax.
 
-Text stays UTF-8 throughout, since `bytes.lower` and `bytes.find` are several times faster than any pattern.
+Text stays UTF-8 throughout, since lowering and finding bytes is several times faster than any pattern.
 """
 
 import re
 from collections.abc import Iterable
 
 from claude_relocate.catalogue.words import searchable
+from claude_relocate.claude import scanning
 from claude_relocate.errors import UsageError
 
 _MOST_TERMS = 200
@@ -43,7 +44,7 @@ class Query:
         self.phrase = self.fold(searchable(" ".join(pieces)))
 
     def fold(self, data: bytes) -> bytes:
-        data = data.lower()
+        data = scanning.lower(data)
         for other, lower in self._letters:
             data = data.replace(other, lower)
         return data
@@ -58,7 +59,7 @@ class Query:
 def snippet(text: bytes, folded: bytes, wanted: Iterable[bytes]) -> str | None:
     """The part of a line of `text` around the first of `wanted` that occurs."""
     for term in wanted:
-        if (found := folded.find(term)) >= 0:
+        if (found := scanning.find(folded, term)) >= 0:
             line_start, line_end = text.rfind(b"\n", 0, found) + 1, text.find(b"\n", found) % (len(text) + 1)
             start, end = max(line_start, found - _BEFORE), min(line_end, found + len(term) + _AFTER)
             if start > line_start:

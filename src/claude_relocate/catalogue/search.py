@@ -13,6 +13,7 @@ from claude_relocate.catalogue.words import WORDS, searchable
 from claude_relocate.changes.workers import share_out
 from claude_relocate.claude.paths import StrPath, covers, resolve
 from claude_relocate.claude.profile import Profile
+from claude_relocate.claude.scanning import count, holds
 
 _MONTH = 30 * 86400
 
@@ -53,7 +54,7 @@ def search_sessions(
         if session := sessions.get(transcript.file):
             title = searchable(session.title) if session.title != UNTITLED else b""
             folded, folded_title = wanted.fold(words.text), wanted.fold(title)
-            if missing := [term for term in wanted.terms if term not in folded and term not in folded_title]:
+            if missing := [term for term in wanted.terms if not holds(folded, term) and term not in folded_title]:
                 unfinished.append((transcript, missing))
             else:
                 best_first = [wanted.phrase, *sorted(wanted.terms, key=len, reverse=True)]
@@ -71,10 +72,10 @@ def _score(query: Query, text: bytes, title: bytes) -> float:
     damping = 0.6 + 0.6 * min(len(text) / 5000, 20)
     score = 0.0
     for term in query.terms:
-        count = text.count(term)
+        times = count(text, term)
         # A match inside a longer word, `tenant` in `lieutenant`, counts for little.
-        score += count / (count + damping) + (term in title) + 0.5 * (b" " + term in text or text.startswith(term))
-    together = len(query.terms) > 1 and (query.phrase in text or query.phrase in title)
+        score += times / (times + damping) + (term in title) + 0.5 * (holds(text, b" " + term) or text.startswith(term))
+    together = len(query.terms) > 1 and (holds(text, query.phrase) or query.phrase in title)
     return score / len(query.terms) + 1.5 * together
 
 

@@ -15,6 +15,7 @@ from claude_relocate.bundle.store import is_archive, open_archive, transcript_in
 from claude_relocate.catalogue.index import Transcript
 from claude_relocate.catalogue.query import Query, snippet
 from claude_relocate.catalogue.words import searchable
+from claude_relocate.claude import scanning
 from claude_relocate.claude.conversation import as_blocks, read_record
 from claude_relocate.claude.records import read_blocks
 from claude_relocate.claude.speech import is_unseen
@@ -52,11 +53,11 @@ class ToolSearch:
     def _candidates(self, name: str, blocks: Iterator[bytes], missing: list[bytes], is_own: bool) -> Iterator[bytes]:
         """The text of the lines that may hold a term. The caller takes out of `missing` those that it finds."""
         for block in blocks:
-            lowered = block.lower()
+            lowered = scanning.lower(block)
             for term in list(missing):
                 for needle in self._needles[term]:
                     end = 0
-                    while term in missing and (found := lowered.find(needle, end)) >= 0:
+                    while term in missing and (found := scanning.find(lowered, needle, end)) >= 0:
                         end = block.find(b"\n", found) + 1 or len(block)
                         line = block[block.rfind(b"\n", 0, found) + 1 : end]
                         texts = _texts(line, is_own) if name.endswith(".jsonl") else [line.decode(errors="replace")]

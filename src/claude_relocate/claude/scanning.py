@@ -1,10 +1,12 @@
-"""Looking through many bytes. StringZilla does that about four times as fast as `bytes`, and copies nothing."""
+"""Looking through many bytes. StringZilla does that several times as fast as `bytes`, and splits without copying."""
 
 from collections.abc import Sequence
 
 import stringzilla
 
 Buffer = bytes | bytearray | memoryview
+
+_LOWER_CASE = bytes(range(256)).lower()
 
 
 def find(data: Buffer, needle: bytes, start: int = 0) -> int:
@@ -15,6 +17,18 @@ def find(data: Buffer, needle: bytes, start: int = 0) -> int:
 
 def holds(data: Buffer, needle: bytes) -> bool:
     return find(data, needle) >= 0
+
+
+def count(data: Buffer, needle: bytes) -> int:
+    """Like `bytes.count`, for a needle that is not empty."""
+    found: int = stringzilla.count(data, needle)
+    return found
+
+
+def lower(data: bytes) -> bytes:
+    """Like `bytes.lower`."""
+    lowered: bytes = stringzilla.translate(data, _LOWER_CASE)
+    return lowered
 
 
 def split(data: bytes, separator: bytes) -> Sequence[memoryview]:

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from claude_relocate.changes.plan import Plan
-from claude_relocate.claude import paths, places
+from claude_relocate.claude import paths, places, scanning
 from claude_relocate.claude.belongings import job_folder
 from claude_relocate.claude.controls import managed_files
 from claude_relocate.claude.editing import Document, Editor, select, update, way_back
@@ -30,8 +30,8 @@ def edit_with(editors: Sequence[Editor], form: Form, document: Document) -> Docu
 
 def mentions(path: Path, rebase: Rebase) -> bool:
     """Whether a small file may name a moved path."""
-    data = path.read_bytes().lower() if path.is_file() else b""
-    return bool(data) and any(needle.lower() in data for needle in needles(rebase))
+    data = scanning.lower(path.read_bytes()) if path.is_file() else b""
+    return bool(data) and any(scanning.holds(data, needle.lower()) for needle in needles(rebase))
 
 
 def plan_documents(plan: Plan, scope: Scope) -> None:
