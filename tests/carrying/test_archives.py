@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -178,6 +179,23 @@ def test_memory_and_plans_that_differ_are_both_kept(profile, home, world, there)
     for folder in transcript.parent / "memory", there.profile.root / "plans":
         assert sorted(path.read_text() for path in folder.iterdir()) == ["dev", "other"]
     assert (there.profile.root / "plans/plan.md").read_text() == "other"
+
+
+@pytest.mark.parametrize("name", ["notes.md", "lessons-from-prod.md"])
+def test_a_kept_copy_does_not_come_back_to_its_original(profile, home, world, there, name):
+    here = add_session(profile, home / "app").parent / "memory"
+    write(here / "MEMORY.md", f"- [tools]({name})\n")
+    write(here / name, "use npm\n")
+    carry(world, there)
+    far = there.profile.folder(f"{there.home}/app") / "memory"
+    write(far / name, "use pnpm\n")
+    for _ in range(2):
+        carry(there, world)
+        carry(world, there)
+    for memory, texts in (here, ["use npm\n", "use pnpm\n"]), (far, ["use pnpm\n", "use npm\n"]):
+        links = re.findall(r"\((.*)\)", (memory / "MEMORY.md").read_text())
+        assert [(memory / link).read_text() for link in links] == texts
+        assert sorted(os.listdir(memory)) == sorted(["MEMORY.md", *links])
 
 
 def test_undo_keeps_an_imported_session_that_went_on(profile, home, world, there):

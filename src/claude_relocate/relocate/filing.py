@@ -17,6 +17,9 @@ from claude_relocate.claude.places import Form
 from claude_relocate.claude.records import parse_document
 from claude_relocate.claude.splice import Piece
 
+# In the name of a file that could not be merged, before the side that it came from.
+_FROM = "-from-"
+
 
 @dataclass
 class Arrival:
@@ -147,7 +150,7 @@ class Filer:
         """File anything else. If it cannot be merged with what is there, it gets another name, which is returned."""
         label = re.sub(r"[^\w-]+", "-", origin).strip("-")[:40]
         for number in count():
-            suffix = f"-from-{label}{f'-{number}' if number > 1 else ''}" if number else ""
+            suffix = f"{_FROM}{label}{f'-{number}' if number > 1 else ''}" if number else ""
             place = target.with_name(target.stem + suffix + target.suffix)
             if place == arrival.path or not (there := self.present(place)):
                 self.put(arrival, place)
@@ -162,13 +165,24 @@ class Filer:
         # A copy's index and files make sense only together, so undo keeps all or none.
         files = {name: one if one.path else replace(one, session=str(memory)) for name, one in files.items()}
         for name, arrival in files.items():
-            if name != MEMORY_INDEX and (place := self.file(arrival, memory / name, origin)) != memory / name:
+            if original := self._original_of(arrival, memory / name):
+                renamed[name] = original.relative_to(memory).as_posix()
+            elif name != MEMORY_INDEX and (place := self.file(arrival, memory / name, origin)) != memory / name:
                 renamed[name] = place.relative_to(memory).as_posix()
                 self.plan.notes.append(f"{memory / name} differs on the two sides; {origin}'s is kept as {place.name}.")
         if index := files.get(MEMORY_INDEX):
             if renamed:
                 index = index.then(lambda blocks: (_relink(block, renamed) for block in blocks))
             self.file(index, memory / MEMORY_INDEX, origin)
+
+    def _original_of(self, arrival: Arrival, target: Path) -> Path | None:
+        """The file here of which the other side once kept this copy, if the two are still the same."""
+        parts = target.stem.split(_FROM)
+        for end in range(len(parts), 0, -1) if parts[0] and parts[1:] and not arrival.path else ():
+            original = target.parent / (_FROM.join(parts[:end]) + target.suffix)
+            if original.is_file() and (there := self.present(original)) and is_same(arrival, there):
+                return None if original == target else original
+        return None
 
     def supersede(self, arrival: Arrival, target: Path) -> None:
         """Let a later state of a file take the place of an earlier one."""
@@ -264,7 +278,7 @@ def _starts_with(longer: Arrival, shorter: Arrival) -> bool:
 
 
 def _relink(block: bytes, renamed: dict[str, str]) -> bytes:
-    for old, new in renamed.items():
-        link = rb"(?<![\w/.-])(\./)?" + re.escape(os.fsencode(old)) + rb"(?![\w-])"
-        block = re.sub(link, os.fsencode(new).replace(b"\\", b"\\\\"), block)
-    return block
+    """All in one pass, since one file's new name can be another's old one."""
+    names = {os.fsencode(old): os.fsencode(new) for old, new in renamed.items()}
+    any_name = b"|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rb"(?<![\w/.-])(?:\./)?(" + any_name + rb")(?![\w-])", lambda link: names[link[1]], block)
