@@ -33,7 +33,7 @@ class Image(msgspec.Struct, tag="image", gc=False):
     data: str
 
 
-class ToolCall(msgspec.Struct, tag="tool_call"):
+class ToolCall(msgspec.Struct, tag="tool_call", gc=False):
     id: str
     name: str
     input: Any
@@ -50,7 +50,7 @@ class ToolCall(msgspec.Struct, tag="tool_call"):
 Part = Text | Thinking | Output | Image | ToolCall
 
 
-class Message(msgspec.Struct):
+class Message(msgspec.Struct, gc=False):
     # Counts through the whole file, so it is the same with and without the dead branches, and after more turns.
     number: int
     uuid: str
