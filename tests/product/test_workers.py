@@ -1,5 +1,6 @@
 """Large jobs are shared among processes. The result is that of one process, whatever becomes of a worker."""
 
+import _thread
 import errno
 import io
 import itertools
@@ -155,6 +156,15 @@ def test_ctrl_c_ends_the_workers_and_changes_nothing(transcripts, staging, profi
     assert not any(psutil.pid_exists(int(pid)) for pid in staging.pids - {str(os.getpid())})
     assert world.snapshot() == before
     assert not list(profile.backups.iterdir())
+
+
+def test_ctrl_c_during_a_fork_is_not_lost(transcripts, world):
+    """Python ignores what a fork's hooks raise. No mask prevents that, if a library's thread takes the signal."""
+    once, before, handler = [_thread.interrupt_main], world.snapshot(), signal.getsignal(signal.SIGINT)
+    os.register_at_fork(after_in_parent=lambda: once and (once.pop()(), time.sleep(0.01)))
+    with pytest.raises(KeyboardInterrupt):
+        move("/w/old", "/w/new")
+    assert world.snapshot() == before and signal.getsignal(signal.SIGINT) is handler
 
 
 @pytest.mark.slow

@@ -81,7 +81,8 @@ class Background:
 
 def become_single_threaded() -> bool:
     """End every background thread. False, with none ended, if the program has other threads too."""
-    if sum(not thread.name.startswith(_THREAD_NAME) for thread in threading.enumerate()) > 1:
+    running = {threading.current_thread(), *threading.enumerate()}
+    if sum(not thread.name.startswith(_THREAD_NAME) for thread in running - {threading.main_thread()}):
         return False
     for background in list(_with_threads):
         background.close()

@@ -8,7 +8,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, NamedTuple, TypeVar
 
 from claude_relocate.changes import threads
@@ -107,27 +107,41 @@ def _start(work: Callable[[Share], object], share: Share, stack: ExitStack) -> I
     if sys.platform == "win32":
         raise OSError("Windows cannot fork")
     answer, mouth = _pipe(stack)
-    # Ctrl-C must wait until each process knows which one it is.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
+    with mouth, _signals_deferred() as handled:
         if pid := os.fork():
             stack.callback(_end, pid)
             return answer
         try:
             # Nothing of the calling program may run here: neither its finalisers nor its signal handlers.
             gc.freeze()
-            for number in signal.valid_signals():
-                if callable(signal.getsignal(number)):
-                    signal.signal(number, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            for number in handled:
+                signal.signal(number, signal.SIG_DFL)
             answer.close()
             mouth.write(pickle.dumps(_outcome(work, share)))
             mouth.flush()
         finally:
             os._exit(0)
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[list[int]]:
+    """Ctrl-C must wait until each process knows which one it is, and Python drops what a fork's hooks raise.
+
+    A signal mask would not do: a library's own thread can take the signal. Yields the signals that have a handler.
+    """
+    import signal
+
+    handlers = {int(one): handler for one in signal.valid_signals() if callable(handler := signal.getsignal(one))}
+    arrived: list[int] = []
+    try:
+        with ExitStack() as stack:
+            for number, handler in handlers.items():
+                stack.callback(signal.signal, number, handler)
+                signal.signal(number, lambda number, _: arrived.append(number))
+            yield list(handlers)
     finally:
-        mouth.close()
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for number in arrived:
+            handlers[number](number, None)
 
 
 def _outcome(work: Callable[[Share], object], share: Share) -> tuple[object, Exception | None]:
