@@ -41,12 +41,13 @@ def bridge(remote, background, world):
 
 def serving(remote):
     """The far ends that the test's own server has started."""
-    found = []
+    parents = {}
     for child in psutil.Process(remote._process.pid).children(recursive=True):
         with suppress(psutil.Error):
-            found += [(child, child.parent())] * ("serve-messaging" in child.cmdline())
+            if "serve-messaging" in child.cmdline():
+                parents[child] = child.parent()
     # Until it has started its own program, a stand-in has its parent's command line.
-    return [child for child, parent in found if parent not in dict(found)]
+    return [child for child, parent in parents.items() if parent not in parents]
 
 
 def test_agents_send_ask_and_wait_reach_another_machine(start_far, cli):

@@ -81,8 +81,9 @@ class Background:
 
 def become_single_threaded() -> bool:
     """End every background thread. False, with none ended, if the program has other threads too."""
-    running = {threading.current_thread(), *threading.enumerate()}
-    if sum(not thread.name.startswith(_THREAD_NAME) for thread in running - {threading.main_thread()}):
+    # `enumerate` lacks the calling thread if `threading` did not start it.
+    others = {threading.current_thread(), *threading.enumerate()} - {threading.main_thread()}
+    if not all(thread.name.startswith(_THREAD_NAME) for thread in others):
         return False
     for background in list(_with_threads):
         background.close()

@@ -178,7 +178,10 @@ class Filer:
     def _original_of(self, arrival: Arrival, target: Path) -> Path | None:
         """The file here of which the other side once kept this copy, if the two are still the same."""
         parts = target.stem.split(_FROM)
-        for end in range(len(parts), 0, -1) if parts[0] and parts[1:] and not arrival.path else ():
+        if arrival.path or len(parts) == 1 or not parts[0]:
+            return None
+        # The name itself comes first: a file that is already here under it is no returning copy.
+        for end in range(len(parts), 0, -1):
             original = target.parent / (_FROM.join(parts[:end]) + target.suffix)
             if original.is_file() and (there := self.present(original)) and is_same(arrival, there):
                 return None if original == target else original
