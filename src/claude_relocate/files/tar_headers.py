@@ -27,7 +27,7 @@ def resized(header: bytes, size: int) -> bytes:
 
 def _with_checksum(record: bytearray) -> bytes:
     """Its field must hold spaces."""
-    record[_CHECKSUM] = b"%06o\0 " % sum(record)
+    record[_CHECKSUM] = b"%06o\0 " % sum(record.translate(None, b"\0"))
     return bytes(record)
 
 

@@ -1,16 +1,17 @@
 """A file on its way into the profile."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from claude_relocate.changes.plan import Edit
 from claude_relocate.claude.paths.places import Form
 from claude_relocate.files.blocks import Piece, blocks_of, whole_lines
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(Struct, frozen=True):
     """It comes from elsewhere in the profile, or from a bundle."""
 
     read: Callable[[], Iterator[bytes]]

@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
+
+from msgspec.structs import replace
 
 from claude_relocate.claude.layout.memory import MEMORY_INDEX
 from claude_relocate.files.portable_names import local_name

@@ -6,9 +6,10 @@ steps to the plan at the end. Files are told apart by where their names really l
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from claude_relocate.changes.plan import Change, Create, Delete, Drop, Edit, Plan
 from claude_relocate.claude.paths.editor import edit_document, merge

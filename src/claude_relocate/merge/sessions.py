@@ -1,9 +1,11 @@
 """What happens when a session meets the sessions that are there: it is added, joined, or kept as a branch."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from claude_relocate.changes.plan import MakeFolder
 from claude_relocate.claude.layout.listing import list_folder
@@ -37,8 +39,7 @@ class Filed(NamedTuple):
     relation: Relation | None = None
 
 
-@dataclass(frozen=True)
-class ArrivingSession:
+class ArrivingSession(Struct, frozen=True):
     id: str
     # Where it goes: its project, that one's folder under `projects/`, and its memory if the model is to be told.
     project: str

@@ -63,10 +63,8 @@ class Afterwards:
 
     def will_exist(self, later: str) -> bool:
         path = self.now(later)
-        if path in self._arriving:
-            return True
         is_leaving = self.later(path) != later or path in self._dropped or isinstance(self._changes.get(path), Drop)
-        return not is_leaving and os.path.exists(path)
+        return (not is_leaving and os.path.exists(path)) or path in self._arriving
 
     def content(self, path: str) -> bytes:
         """Of a small file."""

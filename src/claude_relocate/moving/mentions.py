@@ -21,6 +21,9 @@ from claude_relocate.files.workers import share_out
 _WINDOW = 1 << 18
 # With more needles than this, decoding every record is faster than searching for each.
 _MOST_NEEDLES = 10
+# More files than this are worth sharing out whatever their sizes, and asking for those takes a fifth of the search.
+_MOST_MEASURED = 1000
+_USUAL_SIZE = 200_000
 
 
 class SessionFile(NamedTuple):
@@ -44,8 +47,9 @@ class Mentions:
 def find_mentions(folders: list[str], skipped: set[str], rebase: Rebase) -> Mentions:
     """`skipped` are transcripts and session folders that are known to move."""
     found = Mentions()
-    sizes = dict(_session_files(folders, skipped, found))
-    for file, result in zip(sizes, share_out(_Search(rebase), list(sizes), list(sizes.values())), strict=True):
+    files = list(_session_files(folders, skipped, found))
+    sizes = [_USUAL_SIZE] * len(files) if len(files) > _MOST_MEASURED else [_size(file.path) for file in files]
+    for file, result in zip(files, share_out(_Search(rebase), files, sizes), strict=True):
         if isinstance(result, OSError):
             if not isinstance(result, FileNotFoundError):
                 found.unreadable.append(describe(result))
@@ -55,14 +59,14 @@ def find_mentions(folders: list[str], skipped: set[str], rebase: Rebase) -> Ment
     return found
 
 
-def _size(entry: "os.DirEntry[str]") -> int:
+def _size(path: str) -> int:
     try:
-        return entry.stat().st_size
+        return os.path.getsize(path)
     except OSError:  # reading it will tell why
         return 0
 
 
-def _session_files(folders: list[str], skipped: set[str], found: Mentions) -> Iterator[tuple[SessionFile, int]]:
+def _session_files(folders: list[str], skipped: set[str], found: Mentions) -> Iterator[SessionFile]:
     for folder in folders:
         try:
             for name, entry in walk(folder):
@@ -72,7 +76,7 @@ def _session_files(folders: list[str], skipped: set[str], found: Mentions) -> It
                 elif (form is Form.TRANSCRIPT or form.is_session_document) and entry.name[0] != "." and entry.is_file():
                     owner = f"{folder}{os.sep}{name.partition('/')[0]}"
                     if owner not in skipped:
-                        yield SessionFile(folder, entry.path, form), _size(entry)
+                        yield SessionFile(folder, entry.path, form)
         except OSError as error:
             found.unreadable.append(describe(error))
 

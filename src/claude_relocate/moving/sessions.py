@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from claude_relocate.claude import paths
 from claude_relocate.claude.layout.projects import may_hold_worktrees

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from claude_relocate.bundle.format import File, Manifest, ProjectRole, part_of
 from claude_relocate.changes.plan import Edit, Plan
@@ -42,19 +43,18 @@ class _Heading(NamedTuple):
     prompts: bytes
 
 
-@dataclass
-class SessionCopy:
+class SessionCopy(msgspec.Struct):
     """A session's files under any ID."""
 
     origin: str
     transcript: Callable[[str], Arrival]
     others: Callable[[str], dict[Part, Arrival]]
     # By a member's name: the sync whose parcel has it.
-    carried: dict[str, SyncStep] = field(default_factory=dict)
+    carried: dict[str, SyncStep] = {}
     # The names of all the tasks that it has.
-    tasks: list[str] = field(default_factory=list)
-    prompts: list[bytes] = field(default_factory=list)
-    pastes: dict[str, Arrival] = field(default_factory=dict)
+    tasks: list[str] = []
+    prompts: list[bytes] = []
+    pastes: dict[str, Arrival] = {}
 
 
 class ParcelShelf:

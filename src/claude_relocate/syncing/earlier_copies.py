@@ -5,10 +5,12 @@ Its start is then in the backup of the `delete` on each machine that carried tha
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+
+from msgspec.structs import replace
 
 from claude_relocate.bundle.archived import ArchiveFolder, is_archive, open_archived_bundle, transcript_in
 from claude_relocate.bundle.format import part_of

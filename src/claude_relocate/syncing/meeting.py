@@ -6,10 +6,11 @@ other becomes a branch whose ID follows from its own first record, also if that 
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from claude_relocate.bundle.format import member_name
 from claude_relocate.changes.plan import Plan

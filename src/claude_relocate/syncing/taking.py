@@ -1,11 +1,11 @@
 """Takes the sessions that are new in the store or have gone on, all in one operation."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import msgspec
+from msgspec.structs import replace
 
 from claude_relocate.bundle.format import member_name
 from claude_relocate.changes.plan import Plan

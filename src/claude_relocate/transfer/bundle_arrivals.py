@@ -3,10 +3,11 @@
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from claude_relocate.bundle.format import File, Manifest, ProjectRole, part_of
 from claude_relocate.changes.plan import Edit, Plan

@@ -1,7 +1,8 @@
 """Plans the import of named task lists. No task is removed, and of two states of one the later counts."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from claude_relocate.bundle.format import File, ProjectRole, part_of
 from claude_relocate.claude.layout import task_lists

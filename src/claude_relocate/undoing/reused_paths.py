@@ -1,7 +1,8 @@
 """Files that go back to a place which has been used again. They arrive there like any other, so both are kept."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from claude_relocate.changes.plan import Change, Plan
 from claude_relocate.claude.paths.places import Form

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from claude_relocate.files.programs import find_program
 
@@ -26,14 +28,31 @@ def is_claude(name: str, command_line: Sequence[str]) -> bool:
 
 def claude_folders() -> dict[int, str]:
     """The working folder of each client process that this user may inspect, by pid."""
+    if not (candidates := _candidates() - {os.getpid()}):
+        return {}
     import psutil
 
     found = {}
-    for pid in psutil.pids():
+    for pid in sorted(candidates):
         try:
             process = psutil.Process(pid)
-            if pid != os.getpid() and is_claude(process.name(), process.cmdline()):
+            if is_claude(process.name(), process.cmdline()):
                 found[pid] = process.cwd()
         except (psutil.Error, OSError):
             continue
     return found
+
+
+def _candidates() -> set[int]:
+    """Linux shows at a glance which processes cannot be the client, in a fraction of psutil's time."""
+    if sys.platform == "linux":
+        return {int(name) for name in os.listdir("/proc") if name.isdecimal() and _names_claude(name)}
+    import psutil
+
+    return set(psutil.pids())
+
+
+def _names_claude(pid: str) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/comm", "rb", 0) as name, open(f"/proc/{pid}/cmdline", "rb", 0) as words:
+        return b"claude" in name.read() + words.read()
+    return False

@@ -9,6 +9,7 @@ import posixpath
 import re
 import sys
 import unicodedata
+from functools import lru_cache
 
 from claude_relocate.files import StrPath
 
@@ -19,7 +20,7 @@ _WINDOWS_ROOT = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\[^\\]|//[^/]")
 def folder_name(path: str) -> str:
     """The name of a project's folder under `projects/`. It is lossy: /a_b and /a-b share one."""
     # 2.1.358 works on UTF-16 units, so an emoji gives two dashes.
-    name = re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", path)
+    name = re.sub("[^A-Za-z0-9]", "-", path if path.isascii() else re.sub("[^\0-\uffff]", "--", path))
     if len(name) <= NAME_LIMIT:
         return name
     data, digest = path.encode("utf-16-be", "surrogatepass"), 0
@@ -136,6 +137,7 @@ def ignores_case(path: str, platform: str = sys.platform) -> bool:
     return is_windows_path(path) or platform == "darwin"
 
 
+@lru_cache(1024)  # thousands of sessions name the same few folders
 def identity(path: str, platform: str = sys.platform) -> tuple[str, ...]:
     """The one rule for spellings: equal for two that name one folder.
 

@@ -4,8 +4,10 @@ import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from enum import Enum
+from functools import lru_cache
+
+from msgspec import Struct, field
 
 from claude_relocate.claude.transcript.naming import Naming
 from claude_relocate.claude.transcript.notice import is_notice
@@ -39,8 +41,7 @@ def _damaged_links(line: bytes) -> Iterator[tuple[bytes, Identity]]:
     yield line[position:], _read(line[start:end]) or Identity()
 
 
-@dataclass
-class RecordChain:
+class RecordChain(Struct):
     """What is needed to compare a transcript: a small part of its size."""
 
     # Each record's parent, in file order.
@@ -172,6 +173,7 @@ def is_branch(session: str) -> bool:
     return is_derived(session) and session[19] == "9"
 
 
+@lru_cache(8)
 def kinship(session: str) -> str:
     """Equal for an ID and all those derived from it, so that copies find each other on any machine."""
     return session[-_KIN:] if is_derived(session) else _hash(session)[:_KIN]
