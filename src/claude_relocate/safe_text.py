@@ -3,14 +3,16 @@
 import re
 
 _COLOURS = r"\x1b\[[0-9;?]*[A-Za-z]"
-_ASCII_CONTROLS = bytes([*range(9), *range(11, 32), 127])
 # The controls but tab and newline, the marks that reverse the direction of text, and lone surrogates.
 _CONTROLS = "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+# In UTF-8, each of them has one of these bytes, and most text has none.
+_SIGNS_OF_CONTROLS = bytes([*range(9), *range(11, 32), 127, 0xC2, *range(0xAA, 0xAF), 0x81, 0xED])
 
 
 def printable(text: str) -> str:
     """Text that cannot steer a terminal, with a mark in place of each control."""
-    if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):
+    data = text.encode("utf-8", "surrogatepass")
+    if len(data.translate(None, _SIGNS_OF_CONTROLS)) == len(data):
         return text
     return re.sub(_CONTROLS, "\ufffd", text.replace("\r\n", "\n"))
 
@@ -18,6 +20,13 @@ def printable(text: str) -> str:
 def uncoloured(text: str) -> str:
     """The same for a conversation's text. Colour codes, which programs' output is full of, just go."""
     return printable(re.sub(_COLOURS, "", text) if "\x1b" in text else text)
+
+
+def as_meant(typed: str) -> str:
+    """An argument with the UTF-8 that an ASCII locale left undecoded. Transcripts are UTF-8 in every locale."""
+    return re.sub(
+        "[\udc80-\udcff]+", lambda run: run[0].encode(errors="surrogateescape").decode(errors="replace"), typed
+    )
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -18,8 +18,10 @@ from claude_relocate import (
     Refused,
     RelocateError,
     archive_sessions,
+    find_session,
     import_archive,
     move,
+    render_conversation,
     restore_session,
     search_sessions,
     undo,
@@ -28,6 +30,8 @@ from claude_relocate.changes.recovery import recover
 from claude_relocate.changes.staging import Stage
 from claude_relocate.files import threads, workers
 from claude_relocate.files.tarball import TarWriter
+from claude_relocate.sessions.read import Selection, open_conversation
+from claude_relocate.sessions.render import render_in_pieces
 from claude_relocate.state import state_folder
 
 from support.archives import checkpoint, exported, members
@@ -201,6 +205,26 @@ def test_a_search(profile, home, monkeypatch, read_at_once):
         found = [hit.id for hit in search_sessions("said1", tools=True)]
         assert sorted(found) == sorted(script.id for script in [scripts[0], *scripts[1::2]])
     assert len(list(state_folder(profile).glob("index/words.*/*"))) == 2
+
+
+def test_a_page_made_turn_by_turn_is_the_same(profile, home):
+    script = Script(profile, home)
+    for number in range(12):
+        script.turn(f"prompt {number}", f"**answer** {number}")
+        for _ in range(number % 4):
+            script.tool("Bash", {"command": "ls"}, "a <b>")
+    with open_conversation(find_session(script.id), Selection()) as reading:
+        assert len(reading.turns()) == 12
+        assert "".join(render_in_pieces(reading, "html")) == render_conversation(reading.whole(), "html")
+
+
+def test_a_name_is_found_in_any_folder_also_after_it_has_changed(profile, home):
+    scripts = [Script(profile, home / str(number)).turn("go").name(f"task-{number}") for number in range(9)]
+    assert [find_session(f"task-{number}").id for number in range(9)] == [script.id for script in scripts]
+    scripts[7].name("renamed")
+    assert find_session("renamed").id == scripts[7].id
+    with pytest.raises(RelocateError, match="no session"):
+        find_session("task-7")
 
 
 def test_archiving(transcripts, profile):

@@ -161,9 +161,8 @@ def _area_name(area: Area, project: int) -> str:
 
 def is_safe_name(name: str, platform: str = sys.platform) -> bool:
     """Whether a relative path with forward slashes stays below the folder that it is joined to."""
-    forbidden = r'[\0\\:*?"<>|]|[. ]$' if platform == "win32" else r"[\0\\\ud800-\udc7f\udd00-\udfff]"
-    parts = name.split("/")
-    is_plain = all(part not in ("", ".", "..") and not re.search(forbidden, part) for part in parts)
+    forbidden = r'[\0\\:*?"<>|]|[. ](?:/|$)' if platform == "win32" else r"[\0\\\ud800-\udc7f\udd00-\udfff]"
+    is_plain = not re.search(forbidden, name) and {"", ".", ".."}.isdisjoint(parts := name.split("/"))
     return is_plain and len(parts) <= MOST_DEPTH and len(name) <= MOST_NAME_LENGTH
 
 

@@ -39,6 +39,8 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _OVERHEAD = 16 * RECORD
 _MOST_HEADER_BYTES = 1 << 16
 _CHECKED_AT_ONCE = 32 << 20
+# Checking a member takes as long as checking this many bytes more.
+_MEMBER_COST = 20_000
 
 
 class Bundle(ExitStack):
@@ -59,7 +61,7 @@ class Bundle(ExitStack):
             self._stated = self._read_members(view)
             if self._stated.get(MANIFEST) != crc:
                 raise Damaged("its manifest was altered")
-            if self._reader.size < _CHECKED_AT_ONCE or self._is_repacked:
+            if self._reader.size + len(self.manifest.files) * _MEMBER_COST < _CHECKED_AT_ONCE or self._is_repacked:
                 self.check_rest()
         except BaseException as error:
             self.close()

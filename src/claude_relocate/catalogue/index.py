@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
+from itertools import compress
 from stat import S_ISREG
 from typing import IO, Generic, TypeVar
 
@@ -33,6 +34,8 @@ _ARCHIVED = "archived"
 _BUFFER_SIZE = 1 << 16
 # Opening and checking an archive takes about as long as reading this many bytes of a transcript.
 _ARCHIVE_COST = 1 << 18
+# The same for listing a usual folder.
+_LISTING_COST = 200_000
 # Rows are stored after about this many bytes, which bounds memory and what an interruption loses.
 _READ_AT_ONCE = 1 << 28
 
@@ -164,6 +167,18 @@ class Index:
                 outdated, cost = {}, 0
         yield from self._refresh(table, outdated, listings)
         self._files.sweep({*map(os.path.basename, self.folders), *self.archived})
+
+    def folders_that_may_have(self, table: Table[T], is_wanted: Callable[[Transcript, T], bool]) -> list[str]:
+        """Those with such a row, and those whose rows are out of date. Many folders are listed on several cores."""
+        decode = decoder(table.row)
+
+        def may_have(folder: str) -> bool:
+            problems, transcripts = len(self._reported), self._transcripts(folder)
+            stored = self._files.load(table.name, os.path.basename(folder), decode)
+            is_known = self._is_current(stored, folder, transcripts) and len(self._reported) == problems
+            return not is_known or any(map(is_wanted, transcripts, stored.rows))
+
+        return list(compress(self.folders, share_out(may_have, self.folders, [_LISTING_COST] * len(self.folders))))
 
     def _is_current(self, stored: Stored[T], folder: str, transcripts: list[Transcript]) -> bool:
         return (

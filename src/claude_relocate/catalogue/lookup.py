@@ -5,7 +5,6 @@ import re
 from unicodedata import normalize
 
 from claude_relocate.catalogue.index import Index, Transcript
-from claude_relocate.catalogue.query import as_meant
 from claude_relocate.catalogue.session import (
     SUMMARIES,
     UNTITLED,
@@ -20,7 +19,9 @@ from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.layout.session import is_session_id
 from claude_relocate.claude.live.registry import live_sessions
 from claude_relocate.claude.paths import names_folder, resolve
+from claude_relocate.claude.transcript.summary import Summary
 from claude_relocate.errors import RelocateError, UsageError
+from claude_relocate.safe_text import as_meant
 
 _CANDIDATES_SHOWN = 10
 
@@ -61,9 +62,14 @@ def _called(wanted: str, index: Index) -> tuple[list[Session], list[Session]]:
     live = live_sessions(index.profile)
     # What any spelling of it must hold. That rules nearly all sessions out at little cost.
     probe = max(re.findall("[!-~]*", wanted), key=len)
+
+    def may_be_meant(transcript: Transcript, summary: Summary) -> bool:
+        return probe in f"{transcript.id} {name_of(transcript, summary)} {summary.label or UNTITLED}".casefold()
+
+    listings = index.listings(index.folders_that_may_have(SUMMARIES, may_be_meant)) | index.archived
     by_name, by_title, by_prefix, similar = [], [], [], []
-    for transcript, summary in index.rows(SUMMARIES, index.everything()):
-        if probe not in f"{transcript.id} {name_of(transcript, summary)} {summary.label or UNTITLED}".casefold():
+    for transcript, summary in index.rows(SUMMARIES, listings):
+        if not may_be_meant(transcript, summary):
             continue
         session = make_session(transcript, summary, live)
         if wanted in (session.id.lower(), _fold(session.name or "")):

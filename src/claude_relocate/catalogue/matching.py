@@ -29,12 +29,13 @@ class Matching:
 
     def __init__(self, corpus: Corpus, query: Query) -> None:
         self._corpus, self.query = corpus, query
-        # The sessions that hold every piece, and those that hold the quoted ones.
-        self.exact: set[str] = set()
+        # The sessions that hold the quoted pieces.
         self._allowed: set[str] = set()
         self._side_by_side: set[str] = set()
         # Where in its text each exact one first has the whole query, or else its longest piece.
         self._spans: dict[str, tuple[int, int]] = {}
+        # The sessions that hold every piece.
+        self.exact = self._spans.keys()
         self._counts: dict[Needles, Counts] = {term.needles: {} for term in query.terms}
         self._lengths: dict[str, int] = {}
         self._modified: dict[str, float] = {}
@@ -46,13 +47,13 @@ class Matching:
 
     def _look_at(self, batch: list[IndexedSession]) -> None:
         fold, pieces, whole, required = self.query.fold, self.query.pieces, self.query.whole, self.query.required
+        longest, *others = pieces
         for transcript, words in batch:
             file, folded = transcript.file, fold(words.text)
             self._lengths[file], self._modified[file] = len(words.stems), transcript.modified
-            if (start := find(folded, pieces[0])) >= 0 and all(holds(folded, piece) for piece in pieces[1:]):
-                self.exact.add(file)
-                self._spans[file] = start, start + len(pieces[0])
-                if whole != pieces[0] and (start := find(folded, whole)) >= 0:
+            if (start := find(folded, longest)) >= 0 and (not others or all(holds(folded, one) for one in others)):
+                self._spans[file] = start, start + len(longest)
+                if whole != longest and (start := find(folded, whole)) >= 0:
                     self._spans[file] = start, start + len(whole)
                     self._side_by_side.add(file)
             if not required or all(holds(folded, phrase) for phrase in required):

@@ -14,6 +14,7 @@ from claude_relocate.catalogue.stems import GERMAN_SIGNS, GERMAN_STOP_WORDS, STO
 from claude_relocate.catalogue.words import searchable
 from claude_relocate.errors import UsageError
 from claude_relocate.files import scanning
+from claude_relocate.safe_text import as_meant
 
 _MOST_PIECES = 200
 # Up to this many pieces are words to be found, and more are a question.
@@ -22,13 +23,6 @@ _SHORT = 3
 _RECALLING = (
     r"(?i)^(?:(?:do you )?remember|remind me|that (?:one )?time|the (?:time|session) (?:when|where|we|i))\b(?= .)"
 )
-
-
-def as_meant(typed: str) -> str:
-    """An argument with the UTF-8 that an ASCII locale left undecoded. Transcripts are UTF-8 in every locale."""
-    return re.sub(
-        "[\udc80-\udcff]+", lambda run: run[0].encode(errors="surrogateescape").decode(errors="replace"), typed
-    )
 
 
 class Term(NamedTuple):

@@ -1,7 +1,7 @@
 """Finding sessions by what was said and done in them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from datetime import datetime
 from functools import cache, partial
 from operator import itemgetter
@@ -111,7 +111,7 @@ def _by_words(corpus: Corpus, query: Query, hits: "_Hits", *, exact: bool, tools
     return [*(hit for hit in said if hit.exact), *in_tools, *(hit for hit in said if not hit.exact)]
 
 
-def _in_tools(corpus: Corpus, query: Query, found: set[str], hits: "_Hits") -> Iterator[Hit]:
+def _in_tools(corpus: Corpus, query: Query, found: Container[str], hits: "_Hits") -> Iterator[Hit]:
     """The sessions in which tools have what was not said."""
     from claude_relocate.catalogue.tool_search import ToolSearch
 

@@ -5,7 +5,7 @@ A line of stems has a space before and after each, so that ` stem ` finds whole 
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import filterfalse
 
 _LINE_END = b"\x01"
@@ -45,6 +45,8 @@ threw:throw thrown:throw told:tell took:take went:go won:win written:write wrote
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 GERMAN_SIGNS = frozenset(_GERMAN_SIGNS.split())
 GERMAN_STOP_WORDS = GERMAN_SIGNS | frozenset(_OTHER_GERMAN.split())
+_ENCODED_STOP_WORDS = frozenset(_STOP_WORDS.encode().split())
+_ENCODED_GERMAN_SIGNS = frozenset(_GERMAN_SIGNS.encode().split())
 _BASE_FORMS = dict(pair.split(":") for pair in _IRREGULAR.split())
 
 
@@ -81,9 +83,9 @@ def _stemmer(language: str) -> Callable[[str], str]:
     return stem_word
 
 
-def may_be_german(vocabulary: set[str]) -> bool:
+def may_be_german(vocabulary: set[bytes]) -> bool:
     """Also for a text that is too short to tell."""
-    return len(GERMAN_SIGNS & vocabulary) >= 2 or len(STOP_WORDS & vocabulary) < 3
+    return len(_ENCODED_GERMAN_SIGNS & vocabulary) >= 2 or len(_ENCODED_STOP_WORDS & vocabulary) < 3
 
 
 class _Stems(dict[bytes, bytes]):
@@ -107,6 +109,11 @@ class _Stems(dict[bytes, bytes]):
 _STEMS = {german: _Stems(german=german) for german in (False, True)}
 
 
+@lru_cache(_MOST_REMEMBERED // 10)
+def _words_beyond_ascii(chunk: bytes) -> list[bytes]:
+    return [word.encode() for word in words_in(chunk.decode()) if word.isalpha()]
+
+
 class Chunks:
     """Some lines of text, cut at ASCII's spaces and punctuation."""
 
@@ -114,12 +121,13 @@ class Chunks:
         text = b"\n".join(lines).replace(_LINE_END, b" ").replace(b"\n", b" %s " % _LINE_END)
         self._chunks = text.translate(_WORDS_ONLY).split()
 
-    def vocabulary(self) -> set[str]:
+    def vocabulary(self) -> set[bytes]:
         """The words that consist of letters."""
-        distinct = set(self._chunks)
-        plain: Iterable[bytes] = filter(bytes.isalpha, distinct)
-        others: Iterable[bytes] = filterfalse(bytes.isascii, distinct)
-        return {*map(bytes.decode, plain), *filter(str.isalpha, words_in(b" ".join(others).decode()))}
+        words = set(self._chunks)
+        others = list(filterfalse(bytes.isalpha, words))
+        words.difference_update(others)
+        words.update(*map(_words_beyond_ascii, filterfalse(bytes.isascii, others)))
+        return words
 
     def stems(self, *, german: bool) -> list[bytes]:
         """A line of stems for each line."""

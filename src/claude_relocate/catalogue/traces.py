@@ -9,13 +9,14 @@ from unicodedata import normalize
 from claude_relocate.catalogue import snippets
 from claude_relocate.catalogue.corpus import Corpus
 from claude_relocate.catalogue.hit import Match, Reason, on_line
-from claude_relocate.catalogue.query import Query, as_meant
+from claude_relocate.catalogue.query import Query
 from claude_relocate.catalogue.tool_search import ToolSearch
 from claude_relocate.catalogue.touched_files import TouchedFiles, logged_moves
 from claude_relocate.catalogue.words import IndexedSession, Words
 from claude_relocate.claude import paths
 from claude_relocate.errors import UsageError
 from claude_relocate.files import StrPath, scanning
+from claude_relocate.safe_text import as_meant
 
 # By transcript.
 Traces = dict[str, Match]

@@ -3,11 +3,10 @@
 import os
 from array import array
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -148,18 +147,19 @@ def _checksum(file: IO[bytes], size: int) -> int:
     return checksum
 
 
-def _stems_of(texts: list[bytes], earlier: Words | None) -> tuple[list[bytes], bool, set[str]]:
+def _stems_of(texts: list[bytes], earlier: Words | None) -> tuple[list[bytes], bool, set[bytes]]:
     """The stems of each line, whether they are German ones, and the vocabulary."""
     stems: dict[bytes, bytes] = {}
-    vocabulary: set[str] = set()
+    known_words: list[bytes] = []
     if earlier and earlier.text:
         known = dict(zip(bytes(earlier.text).split(b"\n"), bytes(earlier.stems).split(b"\n"), strict=True))
         # No word of a line that has gone may stay.
         if known.keys() <= set(texts):
-            stems, vocabulary = known, set(bytes(earlier.vocabulary).decode().split())
+            stems, known_words = known, bytes(earlier.vocabulary).split()
     new = [text for text in dict.fromkeys(texts) if text not in stems]
     chunks = Chunks(new)
-    vocabulary |= chunks.vocabulary()
+    vocabulary = chunks.vocabulary()
+    vocabulary.update(known_words)
     is_german = may_be_german(vocabulary)
     if stems and earlier and is_german != earlier.is_german:
         return _stems_of(texts, None)
@@ -167,9 +167,9 @@ def _stems_of(texts: list[bytes], earlier: Words | None) -> tuple[list[bytes], b
     return [stems[text] for text in texts], is_german, vocabulary
 
 
-def _by_length(vocabulary: set[str]) -> tuple[memoryview, bytes]:
-    words = sorted(" ".join(vocabulary).encode().split(), key=len)
+def _by_length(vocabulary: set[bytes]) -> tuple[memoryview, bytes]:
+    words = sorted(vocabulary, key=len)
     del words[bisect_right(words, _LONGEST_WORD, key=len) :]
-    counts = Counter(map(len, words))
-    sizes = (counts[length] * (length + 1) for length in range(max(counts, default=0) + 1))
+    ends = [bisect_right(words, length, key=len) for length in range(-1, len(words[-1]) + 1 if words else 1)]
+    sizes = ((end - start) * (length + 1) for length, (start, end) in enumerate(pairwise(ends)))
     return memoryview(b" ".join([b"", *words])), array("I", accumulate(sizes, initial=0)).tobytes()

@@ -85,7 +85,8 @@ _read_any = Reader(msgspec.Raw)
 
 
 def _valid_unicode(line: bytes) -> bytes:
-    return re.sub(_ESCAPES, lambda match: match[1] or rb"\ufffd", line.decode("utf-8-sig", "replace").encode())
+    valid = line.decode("utf-8-sig", "replace").encode()
+    return re.sub(_ESCAPES, lambda match: match[1] or rb"\ufffd", valid) if re.search(rb"\\u[dD]", valid) else valid
 
 
 def parse_document(data: bytes, path: Path) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import IO, Any
 import msgspec
 
 from claude_relocate.claude.transcript import tools
+from claude_relocate.claude.transcript.node import Node
 from claude_relocate.claude.transcript.numbering import (
     MessageRole as MessageRole,
     Shown,
@@ -88,8 +89,14 @@ def read_messages(
 ) -> Iterator[Message]:
     """These messages of an outlined file, each read when it is taken."""
     for start in range(0, len(numbers), _AT_ONCE):
-        for number, nodes in outline.members(numbers[start : start + _AT_ONCE]).items():
-            yield _message(number, read_nodes(file, nodes), states.get(number, "live"))
+        yield from read_members(file, outline.members(numbers[start : start + _AT_ONCE]), states)
+
+
+def read_members(
+    file: IO[bytes], members: Mapping[int, list[Node]], states: Mapping[int, MessageState]
+) -> Iterator[Message]:
+    for number, nodes in members.items():
+        yield _message(number, read_nodes(file, nodes), states.get(number, "live"))
 
 
 def _message(number: int, records: list[Record], state: MessageState) -> Message:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 from claude_relocate.claude.transcript.summary import one_line
+from claude_relocate.files.workers import share_out
 from claude_relocate.safe_text import counted, uncoloured
 from claude_relocate.sessions import captions
 from claude_relocate.sessions.messages import Image, Message, MessagePart, Output, Text, Thinking, ToolCall
-from claude_relocate.sessions.read import Reading, Subagent
+from claude_relocate.sessions.read import Reading, Subagent, Turn
 
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -24,6 +25,8 @@ _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _DIFF_TAGS = {"+": "ins", "-": "del", "@": "i"}
 # A run of calls is held in memory until its caption is known.
 _LONGEST_RUN = 200
+# Rendering a byte of a transcript takes as long as searching this many.
+_RENDERING_COST = 16
 # Without link definitions, a line such as `[note]: text` stays on the page.
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
 _markdown.enable(["table", "strikethrough"]).disable(["image", "reference"])
@@ -96,10 +99,16 @@ class Page:
             if message.role == "user"
         )
         yield f'<nav aria-label="Prompts"><h2>Prompts</h2><ol>{links}</ol></nav>\n<main>\n' if links else "<main>\n"
-        yield from self._messages(self._reading.messages(), is_numbered=True)
+        if turns := self._reading.turns():
+            yield from share_out(self._turn, turns, [turn.size * _RENDERING_COST for turn in turns])
+        else:
+            yield from self._messages(self._reading.messages(), is_numbered=True)
         while self._unplaced:
             yield from self._subagent(self._unplaced.pop(next(iter(self._unplaced))))
         yield "</main></body></html>\n"
+
+    def _turn(self, turn: Turn) -> str:
+        return "".join(self._messages(turn.messages(), is_numbered=True))
 
     def _messages(self, messages: Iterable[Message], is_numbered: bool) -> Iterator[str]:
         for run in _runs(_sections(messages)):
@@ -141,13 +150,14 @@ class Page:
         outcome = captions.outcome(call)
         outcome = outcome and f'<em class="{outcome}">{outcome.capitalize()}</em>'
         if lines and not outcome:
-            added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
-            outcome = f"<small><ins>+{added}</ins> <del>−{removed}</del></small>"
+            signs = [line[:1] for line in lines]
+            outcome = f"<small><ins>+{signs.count('+')}</ins> <del>−{signs.count('-')}</del></small>"
         subject = captions.subject(call, self._project)
         yield f'<details class="call"><summary><b>{_safe(call.name)}</b>'
         yield f"<code>{_safe(subject)}</code>{outcome}</summary>"
         if lines:
-            tagged = ((_DIFF_TAGS.get(line[:1], "span"), _safe(line) or " ") for line in lines)
+            safe = _safe("\n".join([*lines, ""])).split("\n")[:-1]
+            tagged = ((_DIFF_TAGS.get(line[:1], "span"), line or " ") for line in safe)
             yield '<pre class="diff">' + "".join(f"<{tag}>{line}</{tag}>" for tag, line in tagged) + "</pre>"
         elif call.input:
             yield f'<pre class="input">{_safe(captions.arguments(call))}</pre>'

@@ -1,8 +1,7 @@
 """Reading a session's conversation."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -16,13 +15,16 @@ from claude_relocate.catalogue.session import Session, read_sessions
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.layout.session import is_session_id
 from claude_relocate.claude.transcript.conversation import read_records
-from claude_relocate.claude.transcript.outline import Outline, outline_of
+from claude_relocate.claude.transcript.node import Node
+from claude_relocate.claude.transcript.outline import MessageState, Outline, outline_of
 from claude_relocate.claude.transcript.subagents import subagent_files
 from claude_relocate.errors import Refused, RelocateError, UsageError
-from claude_relocate.sessions.messages import Message, read_messages
+from claude_relocate.sessions.messages import Message, read_members, read_messages
 
 # How many messages on each side of one are shown with it.
 CONTEXT = 5
+# The page of a smaller transcript is made on several cores, and so held in memory.
+_MOST_HELD = 32 << 20
 
 
 class Subagent(msgspec.Struct):
@@ -48,8 +50,14 @@ class Conversation(msgspec.Struct):
     after: int = 0
 
 
-@dataclass(frozen=True)
-class Reading:
+class Turn(msgspec.Struct, frozen=True):
+    """The messages from one that is not the model's up to the next such. Any process can read them."""
+
+    size: int
+    messages: Callable[[], Iterable[Message]]
+
+
+class Reading(msgspec.Struct, frozen=True):
     """A conversation whose messages are read from the file as they are taken, so it need not fit into memory."""
 
     # Without any messages, also in its subagents.
@@ -58,6 +66,8 @@ class Reading:
     # At least the user's messages.
     prompts: Callable[[], Iterable[Message]]
     messages_of: Callable[[Subagent], Iterable[Message]]
+    # The same as `messages`, if they have no subagents and are few enough to be held at once. Else none.
+    turns: Callable[[], list[Turn]] = list
 
     @staticmethod
     def of(conversation: Conversation) -> "Reading":
@@ -69,8 +79,7 @@ class Reading:
         return msgspec.structs.replace(self.head, messages=list(self.messages()), subagents=subagents)
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(msgspec.Struct, frozen=True):
     """Which messages to read; see `read_conversation`."""
 
     full: bool = False
@@ -134,7 +143,22 @@ def open_conversation(session: Session, selection: Selection) -> Iterator[Readin
             return read([number for number in numbers[start:end] if number not in responses])
 
         head.subagents = subagents.started_in(read(numbers[start:end])) if head.before or head.after else subagents.all
-        yield Reading(head, partial(read, numbers[start:end]), prompts, subagents.messages_of)
+        is_plain = session.bytes < _MOST_HELD and not session.archived and not subagents.all
+        turns = partial(_turns, session, outline, numbers[start:end] if is_plain else [], states)
+        yield Reading(head, partial(read, numbers[start:end]), prompts, subagents.messages_of, turns)
+
+
+def _turns(session: Session, outline: Outline, numbers: list[int], states: Mapping[int, MessageState]) -> list[Turn]:
+    def read(members: dict[int, list[Node]]) -> Iterator[Message]:
+        with open_transcript(session.transcript) as file:  # forks would share the position in one that is open
+            yield from read_members(file, members, states)
+
+    turns: list[dict[int, list[Node]]] = []
+    for number, nodes in outline.members(numbers).items() if numbers else ():
+        if not turns or not nodes[0].response:
+            turns.append({})
+        turns[-1][number] = nodes
+    return [Turn(sum(node.length for nodes in turn.values() for node in nodes), partial(read, turn)) for turn in turns]
 
 
 def _number_of(typed: int | str, outline: Outline) -> int:

@@ -130,6 +130,8 @@ def _transcript_in(folder: Path, session: str) -> Path:
 
 def part_at(area: Area, path: str, session: str) -> Part | None:
     """What a path in an area, with forward slashes, is to a session. None if it is nothing of that session's."""
+    if area is Area.FOLDER and path == session + TRANSCRIPT_SUFFIX:  # by far the most common
+        return TRANSCRIPT
     neutral = path.replace(session, "{id}")
     for role in _roles_in(area):
         before, has_name, _ = role.template.partition("{name}")

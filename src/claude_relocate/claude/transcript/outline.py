@@ -79,7 +79,7 @@ class Outline:
         for node in self.tree.nodes.values():
             if node.number in found:
                 found[node.number].append(node)
-            for number in {self._calls.get(call) for call in node.answered_calls}:
+            for number in set(map(self._calls.get, node.answered_calls)) if node.answered_calls else ():
                 if number in found and number != node.number:
                     found[number].append(node)
         return {number: self._answered_once(nodes) for number, nodes in found.items()}

@@ -15,6 +15,7 @@ from claude_relocate.claude.transcript.ownership import last_relocation
 from claude_relocate.claude.transcript.schemas.speech import ListedRecord
 from claude_relocate.files.backward import lines_backward
 from claude_relocate.files.decoding import Reader
+from claude_relocate.files.scanning import holds
 
 TITLE_LIMIT = 200
 # How far into a transcript its first prompt is looked for, if it has no other title.
@@ -87,7 +88,7 @@ def summarise(file: IO[bytes], size: int) -> Summary:
 
 
 def _continued_in(tail: bytes) -> str | None:
-    for record in _backwards(tail, b"") if b'"continued-in"' in tail else ():
+    for record in _backwards(tail, b"") if holds(tail, b'"continued-in"') else ():
         if record.type == "continued-in" or (record.message and record.uuid):
             return record.continued_in_session_id
     return None
