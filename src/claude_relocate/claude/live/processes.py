@@ -54,5 +54,6 @@ def _candidates() -> set[int]:
 
 def _names_claude(pid: str) -> bool:
     with suppress(OSError), open(f"/proc/{pid}/comm", "rb", 0) as name, open(f"/proc/{pid}/cmdline", "rb", 0) as words:
-        return b"claude" in name.read() + words.read()
+        data = name.read() + words.read()
+        return b"claude" in data and any(map(_PROGRAM.search, os.fsdecode(data).replace("\0", " ").split()))
     return False

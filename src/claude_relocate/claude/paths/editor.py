@@ -60,9 +60,9 @@ class Editor:
         return True
 
     def edit(self, form: Form, document: Document) -> Document:
-        for keys, holds in _keys_of_places(form, self.trust, self.importing):
+        for keys, change in _changes_of_places(form, self.trust, self.importing):
             if keys[0] == "*" or keys[0] in document:
-                document = update(document, keys, partial(self._edited, holds))
+                document = update(document, keys, partial(change, self))
         return document
 
     def changes(self, form: Form, path: Path) -> bool:
@@ -117,12 +117,6 @@ class Editor:
     def _hooks(self) -> HookEditor:
         return HookEditor(self.rebase, Twins(self.rebase, self.project), self.trust, self.shown)
 
-    def _edited(self, holds: Holds, value: Any) -> Any:
-        if holds in _TWINS:
-            return value + self._new_twins(holds, value) if isinstance(value, list) else value
-        kind, edit = _EDITS[holds]
-        return edit(self, value) if isinstance(value, kind) else value
-
     def _command(self, command: str) -> str:
         return show_change(self.shown, command, self.rebase.command(command))
 
@@ -158,9 +152,10 @@ class Editor:
         return flags.change_values(words, changes, self.rebase.argument)
 
     def _file_keys(self, files: Document) -> Document:
+        if (names := list(map(self.rebase.file, files))) == list(files):
+            return files
         result = {}
-        for old, value in files.items():
-            new = self.rebase.file(old)
+        for new, (old, value) in zip(names, files.items(), strict=True):
             # Where both names have a checkpoint, neither is given up.
             result[old if new in files or new in result else new] = value
         return result
@@ -220,6 +215,7 @@ class Editor:
         return merged
 
 
+_Change = Callable[[Editor, Any], Any]
 _TWINS: dict[Holds, tuple[type, Callable[[Twins, Any], list[Any]]]] = {
     Holds.GUARD_RULES: (str, Twins.rule),
     Holds.GUARD_PATHS: (str, Twins.sandbox_path),
@@ -228,7 +224,7 @@ _TWINS: dict[Holds, tuple[type, Callable[[Twins, Any], list[Any]]]] = {
     Holds.GUARD_CREDENTIALS: (dict, Twins.credential),
     Holds.GUARD_SERVERS: (dict, Twins.server),
 }
-_EDITS: dict[Holds, tuple[type, Callable[[Editor, Any], Any]]] = {
+_EDITS: dict[Holds, tuple[type, _Change]] = {
     Holds.PATH: (str, lambda editor, path: editor.rebase.path(path)),
     Holds.FILE: (str, lambda editor, path: editor.rebase.file(path)),
     Holds.TEXT: (str, lambda editor, text: editor.rebase.text(text)),
@@ -260,8 +256,16 @@ def _places(form: Form, trust: bool, importing: bool) -> list[Place]:
 
 
 @cache
-def _keys_of_places(form: Form, trust: bool, importing: bool) -> list[tuple[list[str], Holds]]:
-    return [(place.field.split("."), place.holds) for place in _places(form, trust, importing)]
+def _changes_of_places(form: Form, trust: bool, importing: bool) -> list[tuple[list[str], _Change]]:
+    return [(place.field.split("."), _change_of(place.holds)) for place in _places(form, trust, importing)]
+
+
+def _change_of(holds: Holds) -> _Change:
+    def with_twins(editor: Editor, guards: Any) -> Any:
+        return guards + editor._new_twins(holds, guards)
+
+    kind, edit = (list, with_twins) if holds in _TWINS else _EDITS[holds]
+    return lambda editor, value: edit(editor, value) if isinstance(value, kind) else value
 
 
 def edit_document(data: bytes, path: Path, change: Callable[[Document], Document]) -> bytes:
@@ -285,8 +289,11 @@ def update(value: Any, keys: Sequence[str], change: Callable[[Any], Any]) -> Any
         if key not in value or (new := update(value[key], rest, change)) is value[key]:
             return value
         return value | {key: new}
-    changes = {name: update(item, rest, change) for name, item in value.items()}
-    return value if all(value[name] is new for name, new in changes.items()) else changes
+    # Each checkpoint lists all files again, so the many items that lack the field cost no call.
+    field = rest[0] if rest and rest[0] != "*" else None
+    holders = [name for name, item in value.items() if not field or (isinstance(item, dict) and field in item)]
+    changes = {name: new for name in holders if (new := update(value[name], rest, change)) is not value[name]}
+    return value | changes if changes else value
 
 
 def select(value: Any, keys: Sequence[str]) -> list[Any]:

@@ -74,9 +74,9 @@ class Rebase:
 
     def file(self, path: str) -> str:
         """A path that may be relative. Then only its separators change, between Windows and other systems."""
-        if paths.is_absolute(path):
-            return self.path(path)
-        return path.replace(*self._separators) if self._separators else path
+        if self._separators and not paths.is_absolute(path):
+            return path.replace(*self._separators)
+        return self.path(path)
 
     @cached_property
     def _separators(self) -> Pair | None:
