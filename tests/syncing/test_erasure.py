@@ -1,5 +1,7 @@
 """The store's side of `delete`, `forget` and `scrub`."""
 
+import base64
+
 import pytest
 
 from claude_relocate import archive_sessions, delete_sessions, forget, move, scrub, undo
@@ -138,6 +140,16 @@ def test_a_scrubbed_value_leaves_every_object_and_never_returns(laptop, desktop,
     desktop.go_on(session, f"pasted again: {SECRET}")
     settle(desktop, laptop)
     assert holders(store, laptop) == []
+
+
+def test_a_value_that_is_only_there_in_base64_leaves_the_store_and_every_machine(laptop, desktop, store):
+    encoded = base64.b64encode(SECRET.encode()).decode()
+    session = laptop.begin(f"data:\n  key: {encoded}")
+    settle(laptop, desktop, rounds=1)
+    scrub([SECRET], profile=laptop.profile)
+    settle(laptop, desktop)
+    assert laptop.live() == desktop.live() == {session: [f"data:\n  key: {'redacted':X<32}"]}
+    assert not any(encoded[:12].encode() in data for data in opened(store, laptop).values())
 
 
 def test_what_was_sent_unaware_of_a_scrub_is_masked_before_it_is_taken(laptop, desktop, store):

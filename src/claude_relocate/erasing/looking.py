@@ -8,7 +8,7 @@ from claude_relocate.erasing.profile_files import ProfileFile
 from claude_relocate.errors import describe
 from claude_relocate.files.blocks import BLOCK_SIZE, blocks_of, windows_of
 from claude_relocate.files.workers import share_out
-from claude_relocate.redaction.masking import is_json
+from claude_relocate.redaction.masking import is_json, unbroken
 from claude_relocate.redaction.values import CLUE_SIZE, Values
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ def look_through(
         try:
             if only_with and not is_packed(file) and not _may_hold(file.path, only_with, buffer):
                 return found, None
-            for block in _blocks(file):
+            for block in unbroken(_blocks(file), file.name):
                 found |= look(block, is_json(file.name))
         except FileNotFoundError:
             pass

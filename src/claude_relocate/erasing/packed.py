@@ -21,7 +21,7 @@ from claude_relocate.files import scanning
 from claude_relocate.files.blocks import BLOCK_SIZE, read_blocks
 from claude_relocate.files.tar_headers import resized
 from claude_relocate.files.tarball import RECORD, TarWriter, is_blocked
-from claude_relocate.redaction.masking import content_of_member, is_json, masked_lines
+from claude_relocate.redaction.masking import content_of_member, is_json, masked_lines, unbroken
 from claude_relocate.redaction.values import Values
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -84,7 +84,7 @@ def growth(member: TarMember, content: bytes) -> int:
 def masked_tar(
     path: str,
     members: list[TarMember],
-    mask: Callable[[TarMember | None, bytes], bytes],
+    mask: Callable[[TarMember | None, Iterator[bytes]], Iterator[bytes]],
     replaced: dict[TarMember, bytes],
 ) -> Iterator[bytes]:
     """Undo finds a member by its offset, which changes only by the `growth` of those that are replaced."""
@@ -94,15 +94,15 @@ def masked_tar(
             between, padding = b"", 0
             for member, blocks in parts_of(path, members):
                 if member is None:
-                    between = mask(None, b"".join(blocks))[padding:]
+                    between = b"".join(mask(None, blocks))[padding:]
                 elif member in replaced:
                     writer.write(between[:-RECORD] + resized(between[-RECORD:], len(replaced[member])))
                     writer.write(replaced[member] + bytes(-len(replaced[member]) % RECORD))
                     padding = -member.size % RECORD
                 else:
                     writer.write(between)
-                    for block in blocks:
-                        writer.write(mask(member, block))
+                    for block in mask(member, blocks):
+                        writer.write(block)
                     padding = 0
             writer.write(between)
             writer.flush()
@@ -124,12 +124,12 @@ def write_masked_bundle(source: IO[bytes], name: str, values: Values, output: IO
 
         def must_go(file: File) -> bool:
             is_checkpoint = content_of_member(file.name) is Content.CHECKPOINT
-            return is_checkpoint and any(map(values.found_in, bundle.lines(file)))
+            return is_checkpoint and any(map(values.found_in, unbroken(bundle.lines(file), file.name)))
 
         class Masked(Contents):
             def read(self, file: File) -> Iterator[bytes]:
                 content = content_of_member(file.name)
-                for block in bundle.lines(file):
+                for block in unbroken(bundle.lines(file), file.name):
                     yield masked_lines(block, values, content, is_json=is_json(file.name))
 
         bundle.manifest.files = [file for file in bundle.manifest.files if not must_go(file)]
@@ -138,7 +138,7 @@ def write_masked_bundle(source: IO[bytes], name: str, values: Values, output: IO
 
 def holds(packed: bytes, values: Values) -> bool:
     source = io.BytesIO(packed)
-    return is_blocked(io.BytesIO(packed)) and any(map(values.found_in, read_blocks(_opened(source))))
+    return is_blocked(io.BytesIO(packed)) and any(map(values.found_in, unbroken(read_blocks(_opened(source)), "")))
 
 
 def _opened(source: str | IO[bytes]) -> IO[bytes]:

@@ -110,8 +110,11 @@ class Scrubbing:
         self._leave_index()
         self._plan.guard = self.refuse_if_open
         apply(self._plan, progress)
-        self._leave_index()
-        self._check()
+        files = self._files.again()
+        if any(file.path.startswith(self._index_folder) for file in set(files.all) - self._clean):
+            self._leave_index()
+            files = self._files.again()
+        self._check(files)
         self.result.hide(self._values)
 
     def _leave_index(self) -> None:
@@ -144,9 +147,8 @@ class Scrubbing:
         """A part of the index, or a draft that a killed process left."""
         return file.path.startswith(self._index_folder) or (file.is_ours and file.name.endswith(".tmp"))
 
-    def _check(self) -> None:
+    def _check(self, files: ProfileFiles) -> None:
         """Look again at every file but those that were clean and have not changed since."""
-        files = self._files.again()
         sightings = self._look_through([file for file in files.all if file not in self._clean])
         self.result.reported = sorted(one.file.path for one in sightings if one.found and _is_own(one))
         named = self._values.found_in("\n".join(file.name for file in files.all).encode("utf-8", "surrogateescape"))

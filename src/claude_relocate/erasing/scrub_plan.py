@@ -17,7 +17,7 @@ from claude_relocate.erasing.profile_files import ProfileFile, ProfileFiles
 from claude_relocate.erasing.undo_records import BackedUpFile, UndoRecords
 from claude_relocate.errors import Refused
 from claude_relocate.files.blocks import blocks_of
-from claude_relocate.redaction.masking import content_of_member, is_json, masked_lines
+from claude_relocate.redaction.masking import content_of_member, is_json, masked_lines, unbroken
 from claude_relocate.redaction.values import Values
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class ScrubPlanner:
         else:
             self._inspect(blocks_of(file.path), file.content, file.name)
             lock = self._profile.history if file.name == self._profile.history.name else None
-            step = Erase(Path(file.path), partial(map, partial(self._masked, file.content, file.name)), lock)
+            step = Erase(Path(file.path), partial(self._masked, file.content, file.name), lock)
         self._steps[file.path] = step
 
     def finish(self) -> Plan:
@@ -51,14 +51,14 @@ class ScrubPlanner:
             self._steps[os.path.realpath(path)] = Erase(path, edit)
         return Plan(self._profile, "scrub", "scrub", list(self._steps.values()))
 
-    def _masked(self, content: Content, name: str, block: bytes) -> bytes:
-        return masked_lines(block, self._values, content, is_json=is_json(name))
+    def _masked(self, content: Content, name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        return (masked_lines(block, self._values, content, is_json=is_json(name)) for block in unbroken(blocks, name))
 
     def _inspect(self, blocks: Iterable[bytes], content: Content, name: str) -> bool:
         """Try masking a file, and say whether that changes it."""
         checksums, changes = self._records.checksums(), False
-        for block in blocks:
-            masked = self._masked(content, name, block)
+        for block in unbroken(blocks, name):
+            (masked,) = self._masked(content, name, [block])
             checksums.add(block, masked)
             changes = changes or masked is not block
             if masked is not block and content in (Content.TRANSCRIPT, Content.PROMPTS):
@@ -108,7 +108,7 @@ class ScrubPlanner:
             if copy and (moved_by or member in replaced):
                 self._records.move(copy, moved_by, len(replaced[member]) if member in replaced else member.size)
             moved_by += packed.growth(member, replaced[member]) if member in replaced else 0
-        return lambda _: packed.masked_tar(path, members, lambda one, block: self._masked(*kinds[one], block), replaced)
+        return lambda _: packed.masked_tar(path, members, lambda one, part: self._masked(*kinds[one], part), replaced)
 
     def _keep_mask_from_undo(self, copy: BackedUpFile, content: Content) -> None:
         if content is Content.CHECKPOINT:

@@ -6,6 +6,7 @@ check passes over most places, and a slow salted hash decides.
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote
@@ -14,10 +15,12 @@ from zlib import crc32
 import msgspec
 
 from claude_relocate.files import scanning
+from claude_relocate.redaction.disguises import decoded_around, roughly_unwrapped
 from claude_relocate.redaction.values import LONGEST_SPELLING, has_escaped_letters, needle, unescaped
 
 _ROUNDS = 200_000
 _LONGEST_CLUE = 4
+_LONGEST_CHARACTER = 4
 _ESCAPE_SIZE = len(r"\u0000")
 
 _DECODERS: list[Callable[[str], str]] = [unescaped, lambda text: unescaped(unescaped(text)), unquote]
@@ -41,12 +44,12 @@ def fingerprint(value: str) -> Fingerprint:
 
 
 def values_matching(fingerprints: Iterable[Fingerprint], data: bytes) -> set[str]:
-    """Those of the values that these whole lines hold, in any spelling."""
-    found, is_escaped = set(), has_escaped_letters(data)
+    """Those of the values that these whole lines hold, in any spelling or disguise."""
+    found, is_escaped, unwrapped = set(), has_escaped_letters(data), roughly_unwrapped(data)
     for one in fingerprints:
-        readings = [data]
+        readings = [data, unwrapped, *decoded_around(_encoded(one.clue), unwrapped, _LONGEST_CHARACTER * one.length)]
         if is_escaped or needle(one.clue) != one.clue:  # the clue itself may be spelt another way
-            readings += [_encoded(read(_decoded(data))) for read in _DECODERS]
+            readings += [_encoded(read(_decoded(part))) for part in (data, unwrapped) for read in _DECODERS]
         candidates = (value for reading in readings for value in _candidates(one, reading))
         if value := next((value for value in candidates if _fits(one, value)), None):
             found.add(value)
@@ -58,14 +61,19 @@ def _candidates(one: Fingerprint, data: bytes) -> Iterator[str]:
     while (place := scanning.find(data, clue, place + 1)) >= 0:
         start = max(place - one.clue_at, 0)
         near = data[max(start - _ESCAPE_SIZE, 0) : place + rest]
-        if near.isascii() and b"\\" not in near and b"%" not in near:
+        if near.isascii() and b"\\" not in near and b"%" not in near and b"\n" not in near:
             yield data[start : place + rest].decode()
             continue
         head = _decoded(data[max(place - LONGEST_SPELLING * one.clue_at, 0) : place])
         tail = _decoded(data[place : place + LONGEST_SPELLING * rest])
-        for read in str, *_DECODERS:
+        for read in str, *_DECODERS, _as_one_line:
             before = read(head)
             yield before[max(len(before) - one.clue_at, 0) :] + read(tail)[:rest]
+
+
+def _as_one_line(text: str) -> str:
+    """For words that wrap at their spaces."""
+    return re.sub(r" *\r?\n *", " ", unescaped(text))
 
 
 def _fits(one: Fingerprint, value: str) -> bool:

@@ -1,6 +1,7 @@
 """What becomes of a profile's file that holds a value. Every machine gets the same bytes, and as many as before."""
 
 import io
+from collections.abc import Iterable, Iterator
 
 from claude_relocate.claude.layout.contents import Content, content_at
 from claude_relocate.claude.transcript.signed import without_signed_blocks
@@ -8,6 +9,7 @@ from claude_relocate.redaction.values import Values
 
 # Where an export has the prompts.
 _EXPORTED_PROMPTS = "history/"
+_MOST_TEXT = 16 << 20
 
 
 def masked_file(name: str, data: bytes, values: Values) -> bytes | None:
@@ -32,6 +34,18 @@ def masked_lines(block: bytes, values: Values, content: Content, *, is_json: boo
         new if new == old else values.masked(without_signed_blocks(old, holds), is_json=True)
         for old, new in zip(io.BytesIO(block), io.BytesIO(masked), strict=True)
     )
+
+
+def unbroken(blocks: Iterable[bytes], name: str) -> Iterator[bytes]:
+    """A file's blocks as they must be looked at: outside of JSON, a value can go on in the next line."""
+    held, size = [], 0
+    for block in blocks:
+        held.append(block)
+        if (size := size + len(block)) > _MOST_TEXT or is_json(name):
+            yield b"".join(held)
+            held, size = [], 0
+    if held:
+        yield b"".join(held)
 
 
 def content_of_member(name: str) -> Content:

@@ -8,7 +8,7 @@ from typing import Any
 from claude_relocate.claude.paths import folder_name
 from claude_relocate.redaction.detector import Secret, find_secrets
 from claude_relocate.redaction.rules import KEY_BLOCK, PASSWORD, PRIVATE_KEY, SECRET_NAME, STAND_IN
-from claude_relocate.redaction.values import MASK, SHORTEST, cut_short, needle, spellings, start_of, starts
+from claude_relocate.redaction.values import MASK, SHORTEST, Values, cut_short, needle, spellings, start_of, starts
 
 # A shorter value is masked only under its own name.
 _SHORTEST_ELSEWHERE = 4
@@ -29,6 +29,8 @@ class Redactor:
         self.counts: Counter[str] = Counter()
         self._known: dict[str, tuple[str, str, re.Pattern[str]]] = {}
         self._longest_first: list[tuple[str, str, re.Pattern[str]]] = []
+        # The values that are also there in Base64 or over several lines.
+        self._disguised = Values([], only_disguised=True)
         written = {
             spelling
             for home in homes
@@ -44,7 +46,14 @@ class Redactor:
             texts.append(text)
             if _is_named_secret(name, text) and not find_secrets(text):
                 self.add([Secret(PASSWORD, text)])
-        self.add(find_secrets("\n\n".join(texts)))
+        self.add(find_secrets(text := "\n\n".join(texts)))
+        self.learn_disguises([text.encode("utf-8", "surrogatepass")])
+
+    def learn_disguises(self, blocks: Iterable[bytes]) -> None:
+        """Once the secrets are known. Looking for these in each text by itself would take far longer."""
+        known = Values((value for value in self._known if len(value) >= SHORTEST), only_disguised=True)
+        found = {value for block in (blocks if known.all else ()) for value in known.found_in(block)}
+        self._disguised = Values([*self._disguised.all, *sorted(found)], only_disguised=True)
 
     def add(self, secrets: Iterable[Secret]) -> None:
         for secret in sorted(secrets, key=lambda secret: (not secret.by_shape, secret)):
@@ -55,11 +64,14 @@ class Redactor:
 
     def clues(self) -> set[str]:
         """A text without any of these has no secret that was learnt."""
-        return {"PRIVATE KEY", *(needle(part) for value in self._known for part in (value, start_of(value)))}
+        plain = (needle(part) for value in self._known for part in (value, start_of(value)))
+        return {"PRIVATE KEY", *plain, *map(bytes.decode, self._disguised.clues)}
 
     def text(self, text: str) -> str:
         if "PRIVATE KEY" in text:
             text = self._masked(f"{PRIVATE_KEY}s", re.compile(KEY_BLOCK), MASK, text)
+        if self._disguised.all:
+            text = self._without_disguises(text)
         if not self._longest_first:
             self._longest_first = [self._known[value] for value in sorted(self._known, key=len, reverse=True)]
         for kind, part, pattern in self._longest_first:
@@ -83,6 +95,12 @@ class Redactor:
             self.counts[f"{PASSWORD}s"] += 1
             return MASK
         return masked
+
+    def _without_disguises(self, text: str) -> str:
+        data = text.encode("utf-8", "surrogatepass")
+        found = self._disguised.found_in(data)
+        self.counts.update(self._known[value][0] for value in found)
+        return self._disguised.masked(data).decode("utf-8", "surrogatepass") if found else text
 
     def _without_starts(self, text: str) -> str:
         for value in self._known:

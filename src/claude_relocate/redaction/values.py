@@ -1,4 +1,4 @@
-"""Finds given values however JSON or a URL spells them, and masks them in place.
+"""Finds given values however JSON or a URL spells them, also in Base64 or wrapped, and masks them in place.
 
 A mask has as many bytes as what it covers. So every size and offset that refers to a file stays true, and the masked
 start of a file is the start of the masked file.
@@ -7,15 +7,18 @@ start of a file is the start of the masked file.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 from claude_relocate.files import scanning
+from claude_relocate.redaction.disguises import Anchor, Span, Unwrapped, in_base64
 
 # Anything shorter is found in too many places where it is no secret.
 SHORTEST = 8
 MASK = "[redacted]"
 # The bytes that one character can take: two escapes, each with several backslashes.
 LONGEST_SPELLING = 20
-CLUE_SIZE = 32
+CLUE_SIZE = 16
 _SHORTEST_START = 12
 
 _ELLIPSIS = r"…|\\u2026|(?:\n|\\n)?\.\.\."
@@ -35,10 +38,14 @@ def _spellings(character: str) -> str:
     choices = ["".join(rf"\\+u(?i:{unit})" for unit in units)]
     if character in _SHORT_ESCAPES:
         choices.append(rf"\\+{_SHORT_ESCAPES[character]}")
-    if not (character.isascii() and character.isalnum()):
+    if not _is_plain(character):
         choices.append("".join(f"%(?i:{byte:02x})" for byte in character.encode("utf-8", "surrogatepass")))
     choices.append(r"(?:\\{8}|\\{4}|\\{2}|\\)" if character == "\\" else re.escape(character))
     return f"(?:{'|'.join(choices)})"
+
+
+def _is_plain(character: str) -> bool:
+    return character.isascii() and character.isalnum()
 
 
 def unescaped(text: str) -> str:
@@ -75,84 +82,137 @@ def mask_of(size: int) -> bytes:
     return b"*" * size if size < len(MASK) else b"[redacted".ljust(size - 1, b"*") + b"]"
 
 
+class _Copy(NamedTuple):
+    """Of a value, or the part of one that is on one line."""
+
+    start: int
+    end: int
+    is_base64: bool
+    value: str
+
+    def mask(self) -> bytes:
+        """Base64 stays valid, since the API refuses a document that is not."""
+        size = self.end - self.start
+        return b"redacted".ljust(size, b"X")[:size] if self.is_base64 else mask_of(size)
+
+
 class _Value:
     def __init__(self, value: str) -> None:
         self.text = value
-        self.needle = needle(value).encode()
-        self._start_needle = needle(start_of(value)).encode()
-        # Each spelling has one of these, whole or cut short.
-        self.clues = {self.needle[:CLUE_SIZE], self._start_needle[:CLUE_SIZE]}
-        self.reach = LONGEST_SPELLING * len(value)
+        self._needle, self._start_needle = needle(value).encode(), needle(start_of(value)).encode()
+        encoded = in_base64(value.encode("utf-8", "replace"))
+        self.disguises = [
+            _Disguise(value, is_base64=False),
+            *(_Disguise(one.decode(), is_base64=True) for one in encoded),
+        ]
 
-    def spans(self, data: bytes, *, thorough: bool) -> Iterator[tuple[int, int]]:
-        for start, end in [(0, len(data))] if thorough or not self.needle else self._around(self.needle, data):
+    def spans(self, data: bytes, *, thorough: bool) -> Iterator[Span]:
+        """Where it stands in plain text and on one line, whole or cut short."""
+        near = _around(scanning.find_all(data, self._needle), self.text, data)
+        for start, end in [(0, len(data))] if thorough or not self._needle else near:
             pattern = re.compile(spellings(self.text).encode("utf-8", "surrogateescape"))
             yield from (match.span() for match in pattern.finditer(data, start, end))
-        for start, end in self._around(self._start_needle, data) if self._start_needle else ():
+        places = scanning.find_all(data, self._start_needle) if self._start_needle else ()
+        for start, end in _around(places, self.text, data):
             pattern = re.compile(cut_short(self.text).encode("utf-8", "surrogateescape"))
             matches = pattern.finditer(data, start, end)
             yield from (match.span() for match in matches if starts(self.text, match[0].decode("utf-8", "replace")))
 
-    def _around(self, needle: bytes, data: bytes) -> Iterator[tuple[int, int]]:
-        before = self.reach if not self.text.encode("utf-8", "surrogateescape").startswith(needle) else 0
-        place = scanning.find(data, needle)
-        while place >= 0:
-            start, end = max(place - before, 0), place + self.reach
-            while 0 <= (place := scanning.find(data, needle, place + 1)) <= end + before:
-                end = place + self.reach
-            yield start, end
+
+class _Disguise:
+    """A value over several lines, or one form of it in Base64 on any number."""
+
+    def __init__(self, text: str, *, is_base64: bool) -> None:
+        self._text, self.is_base64 = text, is_base64
+        # That of the plain text is also in a copy that is cut short.
+        self.anchor = Anchor(text if is_base64 else start_of(text))
+
+    def spans(self, data: bytes) -> Iterator[Span]:
+        for start, end in _around(self.anchor.places(data), self._text, data):
+            near = Unwrapped(data, start, end)
+            for match in self._pattern.finditer(near.text):
+                if len(pieces := near.pieces(*match.span())) > 1 or self.is_base64:
+                    yield from pieces
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[bytes]:
+        # A URL's Base64 has two other signs, and a line can break in place of a space.
+        others = {"+": "-", "/": "_"} if self.is_base64 else {" ": ""}
+        parts = (
+            f"(?:{_spellings(one)}|{others[one]})" if one in others else one if _is_plain(one) else _spellings(one)
+            for one in self._text
+        )
+        return re.compile("".join(parts).encode("utf-8", "replace"))
+
+
+def _around(places: Iterable[int], text: str, data: bytes) -> Iterator[Span]:
+    """The stretches in which the text could be, given in order where a part of it is."""
+    reach, start, end = LONGEST_SPELLING * len(text), 0, 0
+    for place in places:
+        if place - reach > end:
+            if end:
+                yield start, end
+            start = place - reach
+        end = min(place + reach, len(data))
+    if end:
+        yield start, end
 
 
 class Values:
     """Values that have no line break. `is_json` says that the data is whole lines of JSON, which must stay valid."""
 
-    def __init__(self, values: Iterable[str]) -> None:
+    def __init__(self, values: Iterable[str], *, only_disguised: bool = False) -> None:
+        self._only_disguised = only_disguised
         self.all = list(dict.fromkeys(values))
         self._values = [_Value(value) for value in self.all]
-        self._clues = {clue for value in self._values for clue in value.clues}
+        self.clues = {clue for value in self._values for one in value.disguises for clue in one.anchor.clues}
 
     def may_be_in(self, data: scanning.Buffer) -> bool:
         """A quick look at any stretch of bytes. It is never wrong about stretches that overlap by `CLUE_SIZE`."""
-        return any(scanning.holds(data, clue) for clue in self._clues) or has_escaped_letters(data)
+        return any(scanning.holds(data, clue) for clue in self.clues) or has_escaped_letters(data)
 
     def found_in(self, data: bytes, *, is_json: bool = False) -> set[str]:
-        return {value for value, _, _ in self._spans(data, is_json)}
+        return {copy.value for copy in self._copies(data, is_json)}
 
     def masked(self, data: bytes, *, is_json: bool = False) -> bytes:
         """The same object, if it holds none of them."""
-        spans = _joined(sorted((start, end) for _, start, end in self._spans(data, is_json)))
-        if not spans:
+        if not (copies := _joined(sorted(self._copies(data, is_json)))):
             return data
         result = bytearray(data)
-        for start, end in spans:
+        for copy in copies:
+            start, end = copy.start, copy.end
             is_number = is_json and _is_number(data, start, end)
-            result[start:end] = re.sub(rb"\d", b"9", data[start:end]) if is_number else mask_of(end - start)
+            result[start:end] = re.sub(rb"\d", b"9", data[start:end]) if is_number else copy.mask()
         return bytes(result)
 
-    def _spans(self, data: bytes, is_json: bool) -> Iterator[tuple[str, int, int]]:
+    def _copies(self, data: bytes, is_json: bool) -> Iterator[_Copy]:
         thorough = has_escaped_letters(data)
         for value in self._values:
-            for span in value.spans(data, thorough=thorough):
+            found = [] if self._only_disguised else [(span, False) for span in value.spans(data, thorough=thorough)]
+            found += [(span, one.is_base64) for one in value.disguises for span in one.spans(data)]
+            for span, is_base64 in found:
                 start, end = _whole_escapes(data, *span) if is_json else span
                 # A bare quote ends a string, so that is two pieces of JSON which happen to read like the value.
                 if not (is_json and b'"' in _without_escapes(data[start:end])):
-                    yield value.text, start, end
+                    yield _Copy(start, end, is_base64, value.text)
 
 
 def has_escaped_letters(data: scanning.Buffer) -> bool:
     # Colour codes are common and the pattern is slow, so it is the last resort.
-    if not scanning.holds(data, b"\\u00") or not any(scanning.holds(data, b"\\u00%d" % high) for high in range(3, 8)):
+    first = scanning.find(data, b"\\u00")
+    if first < 0:
         return False
-    return _ESCAPED_LETTER.search(data) is not None
+    part = memoryview(data)[first : scanning.rfind(data, b"\\u00", len(data)) + len(b"\\u0000")]
+    return any(scanning.holds(part, b"\\u00%d" % high) for high in range(3, 8)) and bool(_ESCAPED_LETTER.search(part))
 
 
-def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    joined: list[tuple[int, int]] = []
-    for start, end in spans:
-        if joined and start < joined[-1][1]:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+def _joined(copies: list[_Copy]) -> list[_Copy]:
+    joined: list[_Copy] = []
+    for copy in copies:
+        if joined and copy.start < joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=max(copy.end, joined[-1].end))
         else:
-            joined.append((start, end))
+            joined.append(copy)
     return joined
 
 

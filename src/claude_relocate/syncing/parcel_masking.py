@@ -9,7 +9,7 @@ from claude_relocate.bundle.format import BundledProject, File
 from claude_relocate.bundle.writing import Contents
 from claude_relocate.files.encoding import to_json
 from claude_relocate.redaction.fingerprints import Fingerprint, values_matching
-from claude_relocate.redaction.masking import masked_file
+from claude_relocate.redaction.masking import masked_file, unbroken
 from claude_relocate.redaction.values import Values
 from claude_relocate.syncing.ledger import Scrub
 
@@ -19,7 +19,7 @@ def fingerprints_of(scrubs: Iterable[Scrub]) -> list[Fingerprint]:
 
 
 def scrubbed_values_in(contents: Contents, fingerprints: Sequence[Fingerprint]) -> set[str]:
-    blocks = (block for file in contents.manifest.files for block in contents.read(file))
+    blocks = (block for file in contents.manifest.files for block in _read(contents, file))
     described = to_json(contents.manifest.projects)
     return {value for data in chain([described], blocks) for value in values_matching(fingerprints, data)}
 
@@ -31,10 +31,10 @@ def masked(contents: Contents, found: Collection[str]) -> Contents:
     values = Values(sorted(found))
 
     def holds(file: File) -> bool:
-        return any(masked_file(file.name, block, values) != block for block in contents.read(file))
+        return any(masked_file(file.name, block, values) != block for block in _read(contents, file))
 
     def blocks(file: File) -> Iterator[bytes | None]:
-        return (masked_file(file.name, block, values) for block in contents.read(file))
+        return (masked_file(file.name, block, values) for block in _read(contents, file))
 
     holders = {file.name for file in contents.manifest.files if holds(file)}
     if not holders and not values.found_in(to_json(contents.manifest.projects), is_json=True):
@@ -43,6 +43,10 @@ def masked(contents: Contents, found: Collection[str]) -> Contents:
     projects = [_without(values, project) for project in contents.manifest.projects]
     manifest = msgspec.structs.replace(contents.manifest, files=kept, projects=projects)
     return Contents.from_reader(manifest, lambda file: filter(None, blocks(file)))
+
+
+def _read(contents: Contents, file: File) -> Iterator[bytes]:
+    return unbroken(contents.read(file), file.name)
 
 
 def _without(values: Values, project: BundledProject) -> BundledProject:

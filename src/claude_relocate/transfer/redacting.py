@@ -12,7 +12,7 @@ from claude_relocate.claude.layout.session import TRANSCRIPT_SUFFIX, Role
 from claude_relocate.claude.transcript.sharing import CLUES, Sharer
 from claude_relocate.files import scanning, splice
 from claude_relocate.redaction.detector import find_in_bytes
-from claude_relocate.redaction.masking import is_json
+from claude_relocate.redaction.masking import is_json, unbroken
 from claude_relocate.redaction.redactor import Redactor
 from claude_relocate.redaction.values import has_escaped_letters
 
@@ -28,6 +28,7 @@ class Redacted(Contents):
         self._sharer = Sharer(self._redactor.data, lambda noun: self._redactor.counts.update([noun]))
         # A file that stays behind can be the one that gives a secret away.
         self._originals = {file.name: file for file in whole.manifest.files if self._learn_from(file)}
+        self._redactor.learn_disguises(block for file in self._originals.values() for block in self._blocks(file))
         self._clues = [*CLUES, *(clue.encode() for clue in self._redactor.clues())]
         files = [
             replace(file, size=sum(map(len, self.read(file))))
@@ -40,11 +41,14 @@ class Redacted(Contents):
         self.counts = Counter(self._redactor.counts)
 
     def read(self, file: File) -> Iterator[bytes]:
-        for block in self._whole.read(self._originals[file.name]):
+        for block in self._blocks(self._originals[file.name]):
             if TRANSCRIPT_SUFFIX in file.name:
                 yield b"".join(map(self._record, io.BytesIO(block)))
             else:
                 yield self._document(block) if is_json(file.name) else self._text(block)
+
+    def _blocks(self, file: File) -> Iterator[bytes]:
+        return unbroken(self._whole.read(file), file.name)
 
     def _learn_from(self, file: File) -> bool:
         """Returns whether it is text. Nothing else can be checked."""
