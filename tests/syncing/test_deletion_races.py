@@ -9,6 +9,7 @@ from claude_relocate import (
     import_archive,
     list_sessions,
     rename_session,
+    restore_session,
     undo,
 )
 from claude_relocate.bundle.archived import ArchiveFolder
@@ -157,6 +158,50 @@ def test_the_backup_completes_a_session_that_went_on(laptop, desktop, make_machi
     assert (late.profile.root / "file-history" / session / "abc@v1").read_bytes() == b"early"
     assert was_archived or [prompt["display"] for prompt in records(late.profile.history)] == ["start", "went on"]
     assert not desktop.live() and is_at_rest(laptop, desktop, late)
+
+
+@pytest.fixture
+def without_start(laptop, desktop, store, session):
+    """The session went on while it was deleted, and now only the laptop's backup has its start."""
+    desktop.go_on(session, "went on")
+    delete(laptop, session)
+    sync_unaware(desktop, store, laptop)
+    clean_up(desktop, session)
+
+
+def test_turns_whose_start_is_gone_for_good_are_archived_and_can_go_on(laptop, desktop, session, without_start):
+    for backup in laptop.profile.backups.iterdir():
+        backup.unlink()
+    settle(laptop, desktop, rounds=1)
+    assert laptop.archived() == desktop.archived() == {session: ["went on"]} and is_at_rest(laptop, desktop)
+    restore_session(session, profile=laptop.profile)
+    laptop.go_on(session, "further")
+    settle(laptop, desktop)
+    assert laptop.live() == desktop.live() == {session: ["went on", "further"]} and is_at_rest(laptop, desktop)
+
+
+def test_a_machine_that_has_the_start_still_brings_it(laptop, desktop, make_machine, session, without_start):
+    settle(late := make_machine(), desktop)
+    assert late.archived() == desktop.archived() == {session: ["went on"]}
+    settle(laptop, desktop, late)
+    assert laptop.live() == late.live() == desktop.archived() == {session: ["start", "went on"]}
+    assert is_at_rest(laptop, desktop, late)
+
+
+@pytest.mark.parametrize("deleter", ["laptop", "desktop"])
+@pytest.mark.parametrize(("doomed", "kept"), [("left", "right"), ("right", "left")])
+def test_prompts_are_deleted_with_their_turns_under_any_id(laptop, desktop, store, session, deleter, doomed, kept):
+    laptop.go_on(session, "left", rank=0)
+    desktop.go_on(session, "right", rank=9)
+    settle(laptop, desktop)
+    (name,) = [name for name, prompts in laptop.live().items() if doomed in prompts]
+    delete({"laptop": laptop, "desktop": desktop}[deleter], name)
+    settle(laptop, desktop)
+    for machine in laptop, desktop:
+        left = [prompt["display"] for prompt in records(machine.profile.history)]
+        assert turns(machine) == [["start", kept]] and kept in left and doomed not in left
+    assert not any(f'"{doomed}"'.encode() in data for data in opened(store, laptop).values())
+    assert is_at_rest(laptop, desktop)
 
 
 def test_an_archive_that_lags_completes_it_too(laptop, desktop, store, session):

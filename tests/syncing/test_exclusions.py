@@ -71,6 +71,28 @@ def test_an_exclusion_follows_a_plain_rename(world, store, old, below):
     assert machine.sync().sent == [session]
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_an_exclusion_follows_to_another_drive(world, store, is_deleted):
+    """There, `mv` copies the folder and deletes it."""
+    machine, other = Machine(world), world.home / "other"
+    for name in "README.md", "main.py", "notes.md":
+        for folder in machine.app, other:
+            write(folder / name, f"of {folder.name}")
+    machine.join(store, exclude=[machine.app])
+    copy = shutil.copytree(machine.app, machine.home / "drive/new")
+    if is_deleted:
+        shutil.rmtree(machine.app)
+        write(copy / "main.py", "edited")
+    write(copy / "notes.md", "edited")
+    (copy / "part").mkdir()
+    session, public = work_in(machine, copy / "part"), machine.begin("public", project=other)
+    synced = machine.sync()
+    assert synced.sent == [public] and not has_leaked(store, machine) and str(copy) in synced.notes[0]
+    machine.join(store, include=[copy])
+    later = machine.begin("public", project=copy)
+    assert set(machine.sync().sent) == {session, later}
+
+
 def test_a_name_that_it_had_between_two_syncs_is_excluded(world, store):
     machine = Machine(world)
     long_gone = machine.begin("public", project=machine.home / "deleted")

@@ -16,6 +16,7 @@ from claude_relocate.claude.layout.projects import project_folders
 from claude_relocate.claude.layout.session import StoredSession, is_session_id
 from claude_relocate.claude.live.running import refuse_if_any, running
 from claude_relocate.claude.paths.places import Form
+from claude_relocate.erasing.branch_prompts import DeletedPrompts
 from claude_relocate.erasing.own_files import OwnFiles
 from claude_relocate.errors import Refused, UsageError
 from claude_relocate.safe_text import counted
@@ -104,18 +105,18 @@ def _refuse_if_open(profile: Profile, ids: Collection[str]) -> None:
 
 
 def _plan_prompts(plan: Plan, ids: set[str]) -> None:
-    profile, count = plan.profile, 0
+    profile, count, deleted = plan.profile, 0, DeletedPrompts(plan.profile, ids)
     own: set[Path] = set()
     others: set[Path] = set()
     for prompt in all_prompts(profile):
-        count += prompt.session_id in ids
+        count += (is_deleted := prompt in deleted)
         if prompt.pasted_contents:
-            (own if prompt.session_id in ids else others).update(paste_files(profile, prompt))
+            (own if is_deleted else others).update(paste_files(profile, prompt))
 
     def without_them(blocks: Iterator[bytes]) -> Iterator[bytes]:
         for block in blocks:
             lines = io.BytesIO(block)
-            yield b"".join(line for line in lines if not (one := read_prompt(line)) or one.session_id not in ids)
+            yield b"".join(line for line in lines if not (one := read_prompt(line)) or one not in deleted)
 
     if count:
         plan.edit_file(profile.history, Form.HISTORY, without_them)

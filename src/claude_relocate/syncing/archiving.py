@@ -10,7 +10,7 @@ from claude_relocate.claude.layout.session import TRANSCRIPT
 from claude_relocate.claude.transcript.settling import Home, settled
 from claude_relocate.files.workers import WRITE_COST, share_out
 from claude_relocate.syncing.copies import Copier, SessionCopy
-from claude_relocate.syncing.earlier_copies import completed
+from claude_relocate.syncing.earlier_copies import completed, later_turns
 from claude_relocate.syncing.holdings import Held
 from claude_relocate.syncing.ledger import StoredVersion, seen_by_either
 from claude_relocate.syncing.work import Work
@@ -56,7 +56,8 @@ def _copy(work: Work, copier: Copier, version: StoredVersion, project: str) -> S
     parcels = [work.ledger.resolve(parcel) for parcel in version.parcels]
     if len(work.readable([parcel.path for parcel in parcels])) == len(parcels):
         return copier.copy(version, parcels, project)
-    return completed(work, copier, version, project)
+    copy = completed(work, copier, version, project)
+    return copier.copy(version, later, project) if not copy and (later := later_turns(work, version)) else copy
 
 
 def _write(work: Work, archive: ArchiveFolder, session: str, project: str, copy: SessionCopy) -> ArchivedState:

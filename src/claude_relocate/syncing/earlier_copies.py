@@ -1,6 +1,7 @@
 """Makes a session whole again that went on while it was erased, which took its first parcels out of the store.
 
 Its start is then in the backup of the `delete` on each machine that carried that out, and in any archive of it.
+A machine that has neither archives the later turns alone, and tells nobody, since another may still have the start.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,7 +30,7 @@ from claude_relocate.files.blocks import first_bytes
 from claude_relocate.merge.arrival import Arrival
 from claude_relocate.syncing.copies import Copier, SessionCopy, renamed
 from claude_relocate.syncing.families import family_of
-from claude_relocate.syncing.ledger import StoredVersion
+from claude_relocate.syncing.ledger import Parcel, StoredVersion, includes
 from claude_relocate.syncing.prompts import session_prompts
 from claude_relocate.syncing.work import Work
 
@@ -44,9 +45,7 @@ class _Earlier:
 
 def completed(work: Work, copier: Copier, version: StoredVersion, project: str) -> SessionCopy | None:
     """The parcels that are left of a version, after the start that they follow. None if that is not here either."""
-    parcels = [work.ledger.resolve(parcel) for parcel in version.parcels]
-    readable = work.readable([parcel.path for parcel in parcels])
-    first = max((count for count, parcel in enumerate(parcels, 1) if parcel.path not in readable), default=0)
+    parcels, first = _readable_end(work, version)
     is_only_late = first > work.ledger.count_given_up(version) and version not in work.ledger.undermined(
         version.subject
     )
@@ -60,6 +59,22 @@ def completed(work: Work, copier: Copier, version: StoredVersion, project: str) 
                 copy = copier.copy(version, parcels[first:], project, start)
                 return _with_files(copy, earlier, is_all=read_chain(transcript.content()).last == parcels[first].after)
     return None
+
+
+def later_turns(work: Work, version: StoredVersion) -> list[Parcel]:
+    """Of a version that went on while it was erased, the parcels after all that the erasure took. Else none."""
+    if version not in work.ledger.undermined(version.subject):
+        return []
+    parcels, first = _readable_end(work, version)
+    erased = work.ledger.with_erasures(version.subject, {})
+    return parcels[first:] if all(includes(erased, parcel.step) for parcel in parcels[:first]) else []
+
+
+def _readable_end(work: Work, version: StoredVersion) -> tuple[list[Parcel], int]:
+    """Its parcels, and from which one on all can be read."""
+    parcels = [work.ledger.resolve(parcel) for parcel in version.parcels]
+    readable = work.readable([parcel.path for parcel in parcels])
+    return parcels, max((count for count, parcel in enumerate(parcels, 1) if parcel.path not in readable), default=0)
 
 
 def _with_files(copy: SessionCopy, earlier: _Earlier, *, is_all: bool) -> SessionCopy:

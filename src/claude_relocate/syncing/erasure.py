@@ -10,6 +10,7 @@ from claude_relocate.safe_text import counted
 from claude_relocate.syncing.holdings import Held
 from claude_relocate.syncing.ledger import Deletion, StoredVersion, includes, seen_by_either, went_on
 from claude_relocate.syncing.orders import Orders
+from claude_relocate.syncing.prompts import PROMPT, prompts_by_session
 from claude_relocate.syncing.work import Work
 
 
@@ -28,6 +29,7 @@ def announce_orders(work: Work, orders: Orders) -> None:
             _announce(work, session, "deleted")
             name = f"{session}.{work.step[0]}.{work.step[1]}"
             work.ledger.deletions[name] = Deletion(session, work.step, records.get(session, ""))
+            _drop_prompts_of(work, session)
         elif session in orders.forgotten:
             _announce(work, session, "forgotten")
 
@@ -59,9 +61,24 @@ def discard(work: Work, session: str, reason: str) -> bool:
     seen = seen_by_either(work.holdings.sessions.get(session, Held()).seen, dict([work.step]))
     work.announce(StoredVersion(session, work.step, seen, erased="deleted"))
     work.holdings.sessions[session] = Held(seen, "erased")
+    _drop_prompts_of(work, session)
     work.result.erased_here.append(session)
     work.result.notes.append(f"Session {session} is deleted, since {reason}.")
     return True
+
+
+def _drop_prompts_of(work: Work, deleted: str) -> None:
+    """A branch's first prompts travelled with the session that it parted from, which is now sent anew without them."""
+    from claude_relocate.claude.transcript.overlap import is_branch
+    from claude_relocate.syncing.families import family_of
+
+    kin = [one for one in work.stamps.sessions if family_of(one) == family_of(deleted)] if is_branch(deleted) else []
+    for session, prompts in prompts_by_session(work.profile, kin).items() if kin else ():
+        held = work.holdings.sessions.get(session, Held())
+        steps = {parcel.step for parcel in held.parcels}
+        sent = {name for name, (_, step) in held.carried.items() if name.startswith(PROMPT) and step in steps}
+        if sent - {prompt.name for prompt in prompts}:
+            held.keep_parcels([])
 
 
 def _without_store(work: Work, session: str, seen: dict[str, int], last: str) -> Held:
@@ -140,6 +157,7 @@ def _erase(work: Work, due: dict[str, StoredVersion]) -> None:
     work.result.erased_here += deleted + forgotten
     for session in deleted:
         work.stamps.sessions.pop(session, None)
+        _drop_prompts_of(work, session)
     for session, erasure in due.items():
         seen = seen_by_either(work.holdings.sessions.get(session, Held()).seen, erasure.seen)
         work.holdings.sessions[session] = _without_store(work, session, seen, erasure.last)

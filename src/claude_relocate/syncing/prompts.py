@@ -7,6 +7,8 @@ from claude_relocate.claude.layout.history import history_blocks, prompt_key, pr
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.files.backward import lines_backward
 
+# How a prompt's name starts.
+PROMPT = "prompt:"
 # Up to this many sessions are looked for one by one, which is quicker than parsing all.
 _FEW = 8
 
@@ -21,7 +23,7 @@ class SessionPrompt(NamedTuple):
 
 def session_prompts(blocks: Iterable[bytes]) -> Iterator[SessionPrompt]:
     for line, prompt in prompts(blocks):
-        name = f"prompt:{prompt_key(prompt):x}"
+        name = f"{PROMPT}{prompt_key(prompt):x}"
         yield SessionPrompt(prompt.session_id or "", name, line, prompt.paste_hashes)
 
 

@@ -34,22 +34,29 @@ def run_sync(
     on_turn: Callable[[], None] | None = None,
 ) -> Synced:
     """Only a dry run goes without an `eraser`. `on_turn` is called once no other sync is running."""
-    read_setup(profile)
+    read_setup(profile)  # it refuses where sync is off, before a lock is made
     with only_sync(profile), _recording(profile, dry_run):
         if on_turn:
             on_turn()
+        saved = read_setup(profile)
         with connected(profile, by_hook=by_hook) as (setup, store, key):
             listing = store.listing(REPORTS) + (store.listing(PARCELS) if store.is_listed_whole else [])
-            if setup == read_setup(profile) and is_quiet(profile, listing):
+            if setup == saved and is_quiet(profile, listing):
                 return Synced(dry_run)
             setup = following_renames(profile, setup)
-            if setup != read_setup(profile) and not dry_run:  # the shell's variables work, so the hooks get them too
+            if setup != saved and not dry_run:  # the shell's variables work, so the hooks get them too
                 write_setup(profile, setup)
             from claude_relocate.syncing.round import run_round
             from claude_relocate.syncing.work import Options, start_work
 
-            options = Options(eraser, dry_run, by_hook, progress)
-            return run_round(start_work(profile, setup, store, key, listing, options))
+            work = start_work(profile, setup, store, key, listing, Options(eraser, dry_run, by_hook, progress))
+            work.result.notes += [
+                f"{path} seems to be an excluded folder or a copy of one, so it is excluded too. "
+                "`sync init --include` ends that."
+                for path in setup.excluded
+                if path not in saved.excluded
+            ]
+            return run_round(work)
 
 
 @contextmanager

@@ -9,7 +9,9 @@ from claude_relocate.bundle.format import part_of
 from claude_relocate.bundle.writing import Contents
 from claude_relocate.claude.layout.session import Part
 from claude_relocate.claude.transcript.ends import read_ending
+from claude_relocate.claude.transcript.overlap import read_chain
 from claude_relocate.errors import describe
+from claude_relocate.files.blocks import read_blocks
 from claude_relocate.files.workers import WRITE_COST, share_out
 from claude_relocate.syncing.holdings import Held
 from claude_relocate.syncing.ledger import Parcel, Seen, StoredVersion, seen_by_either
@@ -51,10 +53,13 @@ def _is_lacking(work: Work, archive: ArchiveFolder, session: str) -> bool:
     if session not in work.ledger.versions:
         return True
     with open_archived_transcript(archive.path(session)) as transcript:
-        last = read_ending(transcript).last
+        records = read_chain(read_blocks(transcript))
+    last, undermined = records.last or "", work.ledger.undermined(session)
+    if any(parcel.after == records.follows for version in undermined for parcel in version.parcels):
+        return False  # it lacks its start
     # Whatever this machine sends replaces its own earlier version.
     own = [version for version in work.ledger.standing(session) if version.step[0] == work.step[0]]
-    return any(one.last == last for one in work.ledger.undermined(session)) and all(one.last == last for one in own)
+    return any(one.last == last for one in undermined) and all(one.last == last for one in own)
 
 
 def _record(work: Work, session: str, project: str, parcel: Parcel, mtime_ns: int, past: Seen) -> None:

@@ -20,7 +20,7 @@ from claude_relocate.merge.arrival import Arrival
 from claude_relocate.merge.prompts import plan_prompts
 from claude_relocate.syncing.archiving import archive_versions
 from claude_relocate.syncing.copies import Copier, ParcelShelf, SessionCopy
-from claude_relocate.syncing.earlier_copies import completed
+from claude_relocate.syncing.earlier_copies import completed, later_turns
 from claude_relocate.syncing.holdings import UNSENT, Held
 from claude_relocate.syncing.ledger import Parcel, StoredVersion, includes, seen_by_either, surviving
 from claude_relocate.syncing.meeting import IsOpen, Meetings, Met
@@ -93,7 +93,10 @@ class _Taker:
         except IsOpen as error:
             self._waiting.append(f"session {error} has news from another machine, and is open here")
         else:
-            if pending:
+            if pending and not self._meetings.transcript(stored) and any(later_turns(work, one) for one in pending):
+                assert stored.owner
+                self._for_archive[session] = stored.owner
+            elif pending:
                 self._waiting.append(f"session {session} has not arrived whole")
 
     def _take(self, stored: StoredSession, held: Held, version: StoredVersion) -> bool:
@@ -134,6 +137,9 @@ class _Taker:
             known = given_up
         parcels, start = _needed(whole, known, there, branches)
         if not self._are_readable(parcels):
+            later = later_turns(self._work, version) if there else []
+            if there and later and read_chain(there.content()).follows == later[0].after:  # restored without its start
+                return self._copier.copy(version, later, stored.owner)
             return completed(self._work, self._copier, version, stored.owner)
         copy = self._copier.copy(version, parcels, stored.owner, start)
         if not there or not start:

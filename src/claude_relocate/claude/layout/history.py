@@ -25,6 +25,11 @@ class Prompt(msgspec.Struct, rename="camel", gc=False):
     pasted_contents: dict[str, Paste] | None = None
 
     @property
+    def typed_parts(self) -> list[str]:
+        """What the transcript has too. Between these, a paste or an image is only named."""
+        return re.split(r"\[(?:Pasted text|Image) #\d+[^\]]*\]", self.display)
+
+    @property
     def paste_hashes(self) -> list[str]:
         hashes = (paste.content_hash for paste in (self.pasted_contents or {}).values())
         return [digest for digest in hashes if digest and is_paste_hash(digest)]
