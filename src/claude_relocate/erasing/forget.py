@@ -17,6 +17,7 @@ from claude_relocate.changes.recovery import recover
 from claude_relocate.claude import paths
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.layout.session import is_session_id
+from claude_relocate.claude.paths.case import refuse_if_ambiguous
 from claude_relocate.erasing.log_traces import LogTraces
 from claude_relocate.errors import RelocateError, UsageError
 from claude_relocate.files import StrPath, durable
@@ -53,6 +54,8 @@ def forget(
     profile = profile or Profile()
     profile.must_exist()
     project, session = _resolve(target, profile)
+    if project:
+        refuse_if_ambiguous(project)
     result = Forgotten(project=project, dry_run=dry_run)
     with nullcontext() if dry_run else exclusive(profile):
         if not dry_run:

@@ -16,6 +16,7 @@ from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.layout.projects import KnownPaths, transcripts_in
 from claude_relocate.claude.layout.unread_memory import projects_with_unread_memory
 from claude_relocate.claude.live.running import Running, refuse_if_any, running, wait_until_none
+from claude_relocate.claude.paths.case import refuse_if_ambiguous
 from claude_relocate.claude.paths.rebase import Pair
 from claude_relocate.claude.paths.rewriter import THINKING_LOST
 from claude_relocate.errors import Refused, RelocateError, UsageError
@@ -93,6 +94,8 @@ def _plan_projects(
     """Returns the sessions that were already at NEW, other than by an earlier run of this move."""
     profile, earlier = plan.profile, _earlier_runs(plan.profile, request)
     plan.moves = [(request.old, request.new)]
+    if not paths.same(request.old, request.new):
+        refuse_if_ambiguous(request.old)
     # After a move up, a project can lie below OLD again. It has arrived, and must not be lifted a second time.
     arrived = [new for run in earlier for new, _ in run.back]
     is_up = paths.covers(request.new, request.old)

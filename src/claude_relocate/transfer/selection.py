@@ -30,6 +30,7 @@ from claude_relocate.claude.layout.projects import (
     transcripts_by_id,
 )
 from claude_relocate.claude.layout.task_lists import list_folder, named_task_list, task_files
+from claude_relocate.claude.paths.case import refuse_if_ambiguous
 from claude_relocate.claude.paths.places import SERVERS_KEY
 from claude_relocate.errors import RelocateError, UsageError, describe
 from claude_relocate.files import StrPath
@@ -56,6 +57,8 @@ def gather(
     if everything and (projects or sessions):
         raise UsageError("--all takes the whole profile, so it cannot go with a path or a session")
     roots = [paths.resolve(project) for project in projects or ([] if sessions or everything else ["."])]
+    for root in roots:
+        refuse_if_ambiguous(root)
     gatherer = _Gatherer(profile, None if everything else roots)
     if roots or everything:
         gatherer.add_projects()
