@@ -3,9 +3,11 @@
     bare.py EDIT move HOME OLD NEW        Back up and edit each transcript, sync, and delete the originals
     bare.py EDIT unpack FOLDER OLD [KEY]  Decrypt, unpack and edit each file of a folder into this one, and sync
 
-It keeps validation, the backup, fsync, and a rename once all is written. It has no command line, plan, journal or
-checksums. As EDIT, `blind` changes a path wherever it occurs, which is wrong. `right` is the product's rewriter, with
-its screening for what is unpacked. A target that `right` misses is out of reach of any tuning of the rest.
+It keeps validation, the backup, fsync, each file's mtime, the prompt history, and a rename once all is written. It has
+no command line, plan, journal or checksums, and leaves settings, memory and other projects alone.
+
+As EDIT, `blind` changes a path wherever it occurs, which is wrong. `right` is the product's rewriter, with its
+screening for what is unpacked. A target that `right` misses is out of reach of any tuning of the rest.
 """
 
 import ctypes
@@ -23,6 +25,7 @@ from isal import isal_zlib
 Edit = Callable[[bytes], bytes]
 
 _GZIP = 31
+_HISTORY = "history.jsonl"
 _LARGE = 1 << 17
 _MOST_ON_THEIR_WAY = 32
 _on_their_way: deque[int] = deque()
@@ -58,9 +61,11 @@ def right(old: str, new: str, *, is_foreign: bool) -> Edit:
     return lambda content: rewriter.block(editor.admit(content))
 
 
-def write(path: str, content: bytes) -> None:
-    descriptor = os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-    if os.write(descriptor, content) >= _LARGE:
+def write(path: str, content: bytes, like: os.stat_result) -> None:
+    descriptor = os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_EXCL, like.st_mode)
+    size = os.write(descriptor, content)
+    os.utime(descriptor, ns=(like.st_mtime_ns, like.st_mtime_ns))  # `--continue` and the clean-up go by it
+    if size >= _LARGE:
         leave_cache(descriptor)  # the disk starts at once
         _on_their_way.append(descriptor)
         if len(_on_their_way) < _MOST_ON_THEIR_WAY:
@@ -107,13 +112,14 @@ def move(make_edit: Callable[..., Edit], home: str, old: str, new: str) -> None:
         with open(f"{backups}/{os.getpid()}.gz", "xb") as backup:
             for name in names:
                 with open(f"{source}/{name}", "rb", 0) as file:
-                    content = file.read()
+                    content, status = file.read(), os.fstat(file.fileno())
                     leave_cache(file.fileno())
                 backup.write(isal_zlib.compress(content, 1, _GZIP))
-                write(f"{target}/{name}", edit(content))
+                write(f"{target}/{name}", (edit_prompts if name == history else edit)(content), status)
 
-    on_every_core(rewrite, names)
-    commit(target, names)
+    history, edit_prompts = f"../../{_HISTORY}", blind(old, new, is_foreign=False)
+    on_every_core(rewrite, [history, *names])
+    commit(target, [history, *names])
     on_every_core(lambda part: on_threads(os.unlink, [f"{source}/{name}" for name in part]), names)
 
 
@@ -129,11 +135,14 @@ def unpack(make_edit: Callable[..., Edit], folder: str, old: str, key: str | Non
         for name in names:
             with open(f"{folder}/{name}", "rb", 0) as file:
                 packed = pyrage.decrypt(file.read(), [identity]) if key else file.read()
+                status = os.fstat(file.fileno())
             content = isal_zlib.decompress(packed, _GZIP, int.from_bytes(packed[-4:], "little") + 1)
-            write(f"{target}/{name}", edit(content))
+            write(f"{target}/{places[name]}", (edit_prompts if name == _HISTORY else edit)(content), status)
 
-    on_every_core(work, names := os.listdir(folder))
-    commit(target, names)
+    edit_prompts = blind(old, os.getcwd(), is_foreign=True)
+    places = {name: f"../../{name}" if name == _HISTORY else name for name in os.listdir(folder)}
+    on_every_core(work, list(places))
+    commit(target, list(places.values()))
 
 
 def pack(home: str, folder: str, key: str | None = None) -> None:
@@ -143,7 +152,7 @@ def pack(home: str, folder: str, key: str | None = None) -> None:
     import pyrage
 
     os.makedirs(folder)
-    for path in Path(home).glob(".claude/projects/*/*.jsonl"):
+    for path in Path(home, ".claude", _HISTORY), *Path(home).glob(".claude/projects/*/*.jsonl"):
         packed = isal_zlib.compress(path.read_bytes(), 1, _GZIP)
         recipients = [pyrage.x25519.Identity.from_str(key).to_public()] if key else []
         Path(folder, path.name).write_bytes(pyrage.encrypt(packed, recipients) if key else packed)
