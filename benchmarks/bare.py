@@ -113,7 +113,6 @@ def move(make_edit: Callable[..., Edit], home: str, old: str, new: str) -> None:
             for name in names:
                 with open(f"{source}/{name}", "rb", 0) as file:
                     content, status = file.read(), os.fstat(file.fileno())
-                    leave_cache(file.fileno())
                 backup.write(isal_zlib.compress(content, 1, _GZIP))
                 write(f"{target}/{name}", (edit_prompts if name == history else edit)(content), status)
 

@@ -29,6 +29,8 @@ from harness import (
 )
 
 _MOST_CHECKED = 8 << 20
+# Like the input, each contender's own code can leave the page cache while another one runs.
+_LOAD_CODE = [sys.executable, "-c", "import claudepath.cli, claude_relocate.cli.app, claude_relocate.moving.move"]
 
 
 def first_line(path: Path) -> bytes:
@@ -44,6 +46,7 @@ def back_and_forth(home: Path, name: str, command, sessions: int):
         old, new = names if names[0].exists() else reversed(names)
         old.rename(new)
         settle(home)
+        run(home, _LOAD_CODE)
         result = run(home, command(old, new))
         transcripts = list((home / ".claude/projects" / folder_name(str(new))).glob("*.jsonl"))
         assert len(transcripts) == sessions

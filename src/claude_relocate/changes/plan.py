@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from claude_relocate.claude.layout.config_file import read_config
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.paths.editor import Document, edit_document
@@ -18,8 +20,7 @@ from claude_relocate.files.blocks import Piece, blocks_of
 Edit = Callable[[Iterator[bytes]], Iterable[Piece]]
 
 
-@dataclass
-class Create:
+class Create(Struct):
     """Write a new file. `content` is called when the plan runs, and its parent folders are made."""
 
     target: Path
@@ -34,8 +35,7 @@ class Create:
     lock: Path | None = None
 
 
-@dataclass
-class Change:
+class Change(Struct):
     """Give a file new content, a new place, or both. It keeps its mode and mtime."""
 
     source: Path
@@ -49,36 +49,33 @@ class Change:
     lock: Path | None = None
 
 
-@dataclass
-class Drop:
+class Drop(Struct):
     """Remove a duplicate: `kept_in` has its content, or will once the plan has run. See `Plan.rely_on`."""
 
     source: Path
     kept_in: Path
     session: str = ""
     form: Form = Form.OTHER
-    seen: "dict[Path, FileState | None]" = field(init=False, repr=False)
+    seen: "dict[Path, FileState | None]" = {}
 
     def __post_init__(self) -> None:
         self.seen = {path: state_of(path) for path in (self.source, self.kept_in)}
 
 
-@dataclass
-class Delete:
+class Delete(Struct):
     """Remove a file on purpose. It is backed up, and undo brings it back."""
 
     path: Path
     session: str = ""
     form: Form = Form.OTHER
     lock: Path | None = None
-    seen: "dict[Path, FileState | None]" = field(init=False, repr=False)
+    seen: "dict[Path, FileState | None]" = {}
 
     def __post_init__(self) -> None:
         self.seen = {self.path: state_of(self.path)}
 
 
-@dataclass
-class Erase:
+class Erase(Struct):
     """Rewrite a file, or without `edit` remove it, for good: with no backup, no undo and no trace in the log.
 
     It keeps its mode and mtime. A plan that has such a step can have no other steps on files.
@@ -89,16 +86,14 @@ class Erase:
     lock: Path | None = None
 
 
-@dataclass
-class MakeLink:
+class MakeLink(Struct):
     """Make a symlink whose text is `to`."""
 
     target: Path
     to: str
 
 
-@dataclass
-class Relink:
+class Relink(Struct):
     """Give the symlink `source` the text `to`, and the place `target`, which may be the same."""
 
     source: Path
@@ -106,30 +101,26 @@ class Relink:
     to: str
 
 
-@dataclass
-class Append:
+class Append(Struct):
     """Add lines to a transcript that a running session may be writing. It keeps its mtime."""
 
     target: Path
     lines: bytes
 
 
-@dataclass
-class MakeFolder:
+class MakeFolder(Struct):
     path: Path
     mode: int = 0o700
     mtime_ns: int | None = None
 
 
-@dataclass
-class DropFolder:
+class DropFolder(Struct):
     """Remove a folder if the other steps leave it empty."""
 
     path: Path
 
 
-@dataclass
-class RenameFolder:
+class RenameFolder(Struct):
     """This happens last, so other steps name the files in it by their old path."""
 
     source: Path

@@ -6,9 +6,10 @@ themselves. Two hard links are two files: either survives the other's removal or
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from claude_relocate.changes.plan import (
     Append,

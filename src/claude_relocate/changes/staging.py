@@ -33,7 +33,7 @@ _SYNC_THREADS = 8
 _SYNC_BATCH = 16
 _SYNC_INTERVAL = 16 << 20
 _SMALL_FILE = 1 << 17
-_BLOCKS_CACHED = 2
+_BLOCKS_CACHED = 16
 _MOST_ON_THEIR_WAY = 24
 _OWNER_ACCESS = stat.S_IRUSR | stat.S_IWUSR
 
@@ -272,7 +272,7 @@ class Stage(ExitStack):
 
 
 def _leaving_cache(file: IO[bytes], blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """An original is read once and then deleted."""
+    """A long original makes room as it is read, and a short one while its deletion waits for the disk."""
     for number, block in enumerate(blocks, 1):
         yield block
         if not number % _BLOCKS_CACHED:
