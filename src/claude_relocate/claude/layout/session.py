@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from enum import Enum
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -113,19 +113,12 @@ class StoredSession(NamedTuple):
 
     @property
     def transcript(self) -> Path:
-        return _transcript_in(self.folder, self.id)
+        return self.folder / f"{self.id}{TRANSCRIPT_SUFFIX}"
 
     def path_of(self, part: Part, profile: Profile) -> Path:
-        if part == TRANSCRIPT:
-            return self.transcript
         if part.role.area is Area.TEMPORARY:
             return temporary_root() / self.folder.name / part.path_in_area(self.id)
         return (self.folder if part.role.area is Area.FOLDER else profile.root) / part.path_in_area(self.id)
-
-
-@lru_cache(8)  # planning asks several times in a row, and a path takes long to make
-def _transcript_in(folder: Path, session: str) -> Path:
-    return folder / f"{session}{TRANSCRIPT_SUFFIX}"
 
 
 def part_at(area: Area, path: str, session: str) -> Part | None:

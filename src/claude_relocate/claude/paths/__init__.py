@@ -20,7 +20,7 @@ _WINDOWS_ROOT = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\[^\\]|//[^/]")
 def folder_name(path: str) -> str:
     """The name of a project's folder under `projects/`. It is lossy: /a_b and /a-b share one."""
     # 2.1.358 works on UTF-16 units, so an emoji gives two dashes.
-    name = re.sub("[^A-Za-z0-9]", "-", path if path.isascii() else re.sub("[^\0-\uffff]", "--", path))
+    name = re.sub("[^A-Za-z0-9]", "-", path if path.isascii() else re.sub("[\U00010000-\U0010ffff]", "--", path))
     if len(name) <= NAME_LIMIT:
         return name
     data, digest = path.encode("utf-16-be", "surrogatepass"), 0
