@@ -1,4 +1,4 @@
-"""Runs claude-relocate or its tests from a clone, on a machine that has only Python 3.10 or later.
+"""Runs claude-relocate or its tests from a clone, on a machine that has only Python 3.14 or later.
 
     python3 run.py move OLD NEW    any command of the tool
     python3 run.py test            the tests; further arguments go to pytest
@@ -9,6 +9,7 @@ The first run installs into `.venv` beside this file.
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+
+
+def pinned_python() -> str:
+    """The version for which every library has a wheel. A newer one works too, but needs a compiler."""
+    return shutil.which("python" + (ROOT / ".python-version").read_text().strip()) or sys.executable
 
 
 def install(extra: str) -> None:
@@ -26,7 +32,7 @@ def install(extra: str) -> None:
         return
     print(f"Installing into {VENV} ...", file=sys.stderr)
     steps = [
-        [sys.executable, "-m", "venv", str(VENV)],
+        [pinned_python(), "-m", "venv", str(VENV)],
         [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", f".{extra}"],
         [PYTHON, "-m", "compileall", "-q", "src"],
     ]
@@ -44,8 +50,8 @@ def extra_for(arguments: list) -> str:
 
 
 def main(arguments: list) -> None:
-    if sys.version_info < (3, 10):  # noqa: UP036
-        sys.exit("error: claude-relocate needs Python 3.10 or later")
+    if sys.version_info < (3, 14):
+        sys.exit("error: claude-relocate needs Python 3.14 or later")
     if arguments[:1] in (["test"], ["setup"]):
         install("[test]")
         if arguments[0] == "setup":

@@ -33,7 +33,7 @@ _validate = msgspec.json.Decoder(msgspec.defstruct("Record", [])).decode_lines
 
 
 def on_every_core(work: Callable[[list[str]], None], files: list[str]) -> None:
-    cores = len(os.sched_getaffinity(0))
+    cores = os.process_cpu_count()
     for number in range(cores):
         if not os.fork():
             work(files[number::cores])

@@ -18,7 +18,7 @@ def test_under_pipx_it_is_injected(monkeypatch, home):
     (home / "claude-relocate").mkdir()
     (home / "claude-relocate/pipx_metadata.json").touch()
     monkeypatch.setattr(sys, "prefix", str(home / "claude-relocate"))
-    assert hint_for("mcp") == "run: " + shell.join(["pipx", "inject", "claude-relocate", "mcp>=2"])
+    assert hint_for("mcp") == "run: " + shell.join(["pipx", "inject", "claude-relocate", "mcp>=2.4"])
 
 
 @pytest.mark.parametrize("has_pip", [True, False])
@@ -28,4 +28,4 @@ def test_elsewhere_it_goes_into_this_python(monkeypatch, home, has_pip):
     installer = (
         [sys.executable, "-m", "pip", "install"] if has_pip else ["uv", "pip", "install", "--python", sys.executable]
     )
-    assert hint_for("sync").endswith(shell.join([*installer, "obstore>=0.8", "pyrage>=1.2"]))
+    assert hint_for("sync").endswith(shell.join([*installer, "obstore>=0.12", "pyrage>=1.4"]))

@@ -95,7 +95,7 @@ def connect(host: str, arguments: Sequence[str]) -> Iterator[Link]:
                 yield Link(process.stdout, process.stdin, remark[1].decode() if remark else "")
             finally:
                 _close(process)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             complaints.seek(0)
             said = complaints.read()[-2000:].decode(errors="replace").strip()
             raise _failure(host, process.returncode, greeted, said) from None
@@ -112,7 +112,7 @@ def too_old(host: str) -> Refused:
     return Refused(f"claude-relocate on {host} is older than this one", hint=f"upgrade it on {host}")
 
 
-def _close(process: "subprocess.Popen[bytes]") -> None:
+def _close(process: subprocess.Popen[bytes]) -> None:
     assert process.stdin and process.stdout
     with suppress(OSError):
         process.stdin.close()

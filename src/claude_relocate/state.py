@@ -23,7 +23,7 @@ def make_state_folder(profile: Profile) -> Path:
     return state_folder(profile)
 
 
-def session_files(profile: Profile) -> "SessionFiles":
+def session_files(profile: Profile) -> SessionFiles:
     """Finds the files of sessions. Ours are not among them, although their names hold IDs too."""
     from claude_relocate.claude.layout.session_files import SessionFiles  # every command imports this module
 

@@ -33,7 +33,7 @@ def test_json_has_the_documented_keys(cli, profile, home):
     [session] = cli("sessions", "app/", "--json").json
     expected = {"id": script.id, "title": "auth", "name": "auth", "project": str(home / "app"), "git_branch": "main"}
     assert session.items() >= (expected | {"bytes": script.path.stat().st_size, "hidden": None, "live": True}).items()
-    assert datetime.fromisoformat(session["last_active"].replace("Z", "+00:00")).timestamp() < time.time() - 3600
+    assert datetime.fromisoformat(session["last_active"]).timestamp() < time.time() - 3600
     assert [line.split()[-2:] for line in cli("sessions", "--all").stdout.splitlines()] == [
         ["~/other", "elsewhere"],
         ["[live]", "auth"],

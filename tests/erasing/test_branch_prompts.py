@@ -21,7 +21,7 @@ def test_a_prompt_is_told_by_its_text_and_then_by_its_time(profile, home):
     ]:
         history.append((typed, records(branch.turn(recorded).path)[-2]))
     history.append(("ls", history[-1][1]))  # it left no turn
-    times = [datetime.fromisoformat(record["timestamp"].replace("Z", "+00:00")).timestamp() for _, record in history]
+    times = [datetime.fromisoformat(record["timestamp"]).timestamp() for _, record in history]
     prompts = [
         {"display": typed, "timestamp": time * 1000 - 40, "project": str(home), "sessionId": origin.id}
         for (typed, _), time in zip(history, times, strict=True)

@@ -273,7 +273,7 @@ def test_its_picker_lists_the_same_sessions(claude, cli, world, home, profile, h
         {"sessionKind": "daemon"},
         {"session": "not-an-id"},
     ):
-        Script(profile, app, **fields).turn("hello").name("-".join(map(str, *fields.items())))
+        Script(profile, app, **fields).turn("hello").name("-".join(map(str, *fields.items(), strict=False)))
     Script(profile, app).turn("<command-message>loop</command-message>\n<command-name>/loop</command-name>")
     skill = "<command-message>review</command-message>\n<command-name>/review</command-name>"
     Script(profile, app).turn(f"{skill}\n<command-args>the code</command-args>").turn("later")

@@ -50,7 +50,7 @@ def strike_at(number, call, how="kill"):
         durable.create = guarded("create", durable.create)
         call()
         code = FINISHED if count < number else STRUCK
-    except (KeyboardInterrupt, RelocateError, OSError):
+    except KeyboardInterrupt, RelocateError, OSError:
         code = STRUCK if count >= number else 2
     except BaseException:
         import traceback

@@ -14,7 +14,7 @@ def parse(line):
         record = json.loads(
             line.removeprefix(b"\xef\xbb\xbf").decode("utf-8", "surrogateescape"), parse_constant=reject
         )
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return UNPARSED
     return record if isinstance(record, dict) else UNPARSED
 

@@ -3,7 +3,7 @@
 import os
 import random
 import subprocess
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from .needs import need
 from .samples import add_prompt, set_entry, write
@@ -102,7 +102,7 @@ class LiveScript(Script):
     """Its records bear the present time, as those of a session that runs now."""
 
     def chain(self, kind, **fields):
-        return super().chain(kind, timestamp=datetime.now(timezone.utc).isoformat(), **fields)
+        return super().chain(kind, timestamp=datetime.now(UTC).isoformat(), **fields)
 
 
 class Project:

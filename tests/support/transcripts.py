@@ -3,14 +3,14 @@
 import itertools
 import os
 import uuid
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta
 
 from claude_relocate.claude.paths import folder_name
 
 from .samples import line, write
 
 _clock = itertools.count()
-START = datetime.now(timezone.utc) - timedelta(days=4)
+START = datetime.now(UTC) - timedelta(days=4)
 
 
 class Script:

@@ -2,10 +2,10 @@
 
 import errno
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import cache, partial
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,8 +50,7 @@ def write_sessions(
         if progress:
             progress(min(done, total - 1), total)
 
-    for start in range(0, len(transcripts), _ROUND):
-        chosen = transcripts[start : start + _ROUND]
+    for chosen in batched(transcripts, _ROUND, strict=False):
         work = partial(writer.write_share, chosen, advance)
         for result in chain.from_iterable(in_processes(work, [one.size + WRITE_COST for one in chosen])):
             if isinstance(result, str):
@@ -68,7 +67,7 @@ class _Writer:
         self._entries_in = cache(entries_by_session)
 
     def write_share(
-        self, chosen: list[Transcript], advance: Callable[[int], None], share: Share
+        self, chosen: Sequence[Transcript], advance: Callable[[int], None], share: Share
     ) -> list[Written | str]:
         futures = []
         with closing(Background(_WRITERS, 2 * _WRITERS, waits=True)) as writers:

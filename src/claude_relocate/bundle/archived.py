@@ -65,7 +65,7 @@ class ArchiveFolder:
     def _names(self) -> list[str]:
         try:
             return os.listdir(self.folder)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
 
     @cached_property
@@ -139,7 +139,7 @@ def is_archive(path: str) -> bool:
 
 
 @contextmanager
-def open_archived_bundle(path: str) -> Iterator["Bundle"]:
+def open_archived_bundle(path: str) -> Iterator[Bundle]:
     """A damaged one raises OSError, like any other file that cannot be read."""
     from claude_relocate.bundle.reading import Bundle
 
@@ -152,7 +152,7 @@ def open_archived_bundle(path: str) -> Iterator["Bundle"]:
             yield archive
 
 
-def transcript_in(archive: "Bundle") -> "File":
+def transcript_in(archive: Bundle) -> File:
     from claude_relocate.bundle.format import part_of
     from claude_relocate.claude.layout.session import TRANSCRIPT
 

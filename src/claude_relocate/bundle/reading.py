@@ -127,7 +127,7 @@ class Bundle(ExitStack):
             raise Damaged(f"it is cut off or corrupt ({error})") from None
         return spool
 
-    def _read_members(self, view: "_View") -> dict[str, int]:
+    def _read_members(self, view: _View) -> dict[str, int]:
         """Note where each member lies, and return the checksums."""
         view.end = view.seek(self._pass_own_headers(_padded(view.tell())))
         expected = {file.name: file for file in self.manifest.files if file.name not in self._offsets}
@@ -226,7 +226,7 @@ def _members(view: _View) -> Iterator[tarfile.TarInfo]:
             while member := tar.next():
                 view.end = tar.offset
                 yield member
-    except (ValueError, IndexError, RecursionError, OverflowError):
+    except ValueError, IndexError, RecursionError, OverflowError:
         raise Damaged("a header in it is invalid") from None
 
 
@@ -246,7 +246,7 @@ def _read_manifest(source: Any) -> tuple[Manifest, int]:
 def _read_checksums(data: bytes) -> dict[str, int]:
     try:
         return dict(json.loads(data)["crc32"])
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise Damaged("its checksums are invalid") from None
 
 

@@ -26,7 +26,7 @@ class Contents:
     notes: list[str] = field(default_factory=list)
 
     @staticmethod
-    def from_reader(manifest: Manifest, read: Callable[[File], Iterator[bytes]]) -> "Contents":
+    def from_reader(manifest: Manifest, read: Callable[[File], Iterator[bytes]]) -> Contents:
         return Contents(manifest, {file.name: partial(read, file) for file in manifest.files})
 
     def read(self, file: File) -> Iterator[bytes]:

@@ -56,7 +56,7 @@ class Corpus:
             needed = {key: listing for key, listing in self._listings.items() if any(t.file in files for t in listing)}
             yield from (IndexedSession(*row) for row in self.index.rows(WORDS, needed) if row[0].file in files)
 
-    def narrowed(self, files: Collection[str]) -> "Corpus":
+    def narrowed(self, files: Collection[str]) -> Corpus:
         """Of its sessions, only these."""
         part = copy(self)
         part._keep = lambda entry: entry.transcript.file in files

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache, cached_property, partial
 from itertools import compress
 from stat import S_ISREG
-from typing import IO, Generic, TypeVar
+from typing import IO
 
 import msgspec
 
@@ -25,7 +25,6 @@ from claude_relocate.files.change_stamp import stamp_of
 from claude_relocate.files.folders import entries_of
 from claude_relocate.files.workers import share_out
 
-T = TypeVar("T")
 OnError = Callable[[str], None]
 
 # Before a folder's name, it stands for that project's archived sessions.
@@ -63,7 +62,7 @@ def open_transcript(file: str) -> IO[bytes]:
     return open_archived_transcript(file) if is_archive(file) else open(file, "rb", _BUFFER_SIZE)
 
 
-class Table(Generic[T]):
+class Table[T]:
     """One kind of fact about each transcript. `read` is given the row from before the file changed."""
 
     def __init__(self, name: str, row: type[T], read: Callable[[Transcript, T | None], T], most: int = 0) -> None:
@@ -146,7 +145,7 @@ class Index:
             transcript.set_aside = sorted(listing.set_aside.get(transcript.id, ()))
         return found
 
-    def rows(self, table: Table[T], listings: dict[str, list[Transcript]]) -> Iterator[tuple[Transcript, T]]:
+    def rows[T](self, table: Table[T], listings: dict[str, list[Transcript]]) -> Iterator[tuple[Transcript, T]]:
         """Each transcript with its row, brought up to date. `listings` has all the transcripts of some folders."""
         decode = decoder(table.row)
         outdated: dict[str, dict[str, tuple[bytes, T]]] = {}
@@ -168,7 +167,7 @@ class Index:
         yield from self._refresh(table, outdated, listings)
         self._files.sweep({*map(os.path.basename, self.folders), *self.archived})
 
-    def folders_that_may_have(self, table: Table[T], is_wanted: Callable[[Transcript, T], bool]) -> list[str]:
+    def folders_that_may_have[T](self, table: Table[T], is_wanted: Callable[[Transcript, T], bool]) -> list[str]:
         """Those with such a row, and those whose rows are out of date. Many folders are listed on several cores."""
         decode = decoder(table.row)
 
@@ -176,18 +175,18 @@ class Index:
             problems, transcripts = len(self._reported), self._transcripts(folder)
             stored = self._files.load(table.name, os.path.basename(folder), decode)
             is_known = self._is_current(stored, folder, transcripts) and len(self._reported) == problems
-            return not is_known or any(map(is_wanted, transcripts, stored.rows))
+            return not is_known or any(map(is_wanted, transcripts, stored.rows, strict=True))
 
         return list(compress(self.folders, share_out(may_have, self.folders, [_LISTING_COST] * len(self.folders))))
 
-    def _is_current(self, stored: Stored[T], folder: str, transcripts: list[Transcript]) -> bool:
+    def _is_current[T](self, stored: Stored[T], folder: str, transcripts: list[Transcript]) -> bool:
         return (
             stored.listed == self._listed.get(folder, 0)
             and stored.stamps == b"\0".join([transcript.stamp for transcript in transcripts])
             and stored.ids == join_ids([transcript.id for transcript in transcripts])
         )
 
-    def _refresh(
+    def _refresh[T](
         self, table: Table[T], outdated: dict[str, dict[str, tuple[bytes, T]]], listings: dict[str, list[Transcript]]
     ) -> Iterator[tuple[Transcript, T]]:
         """Read the transcripts that have changed in these folders, and store the folders' rows."""
@@ -233,7 +232,7 @@ def forget_in_index(profile: Profile, sessions: Collection[str]) -> None:
     Index(profile, on_error=lambda problem: None).forget(sessions)
 
 
-def _read_row(read: Callable[[Transcript, T | None], T], job: tuple[Transcript, T | None]) -> bytes | OSError:
+def _read_row[T](read: Callable[[Transcript, T | None], T], job: tuple[Transcript, T | None]) -> bytes | OSError:
     """Encoded, since a row may hold views of memory that cannot leave a worker."""
     try:
         return msgspec.msgpack.encode(read(*job))

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -18,15 +18,13 @@ from claude_relocate.files.mapping import view_of
 from claude_relocate.files.scanning import digest
 from claude_relocate.state import make_state_folder, state_folder
 
-T = TypeVar("T")
-
 # Raise it when a table's rows, or the rules that fill them, change. The files of other versions are deleted.
 _VERSION = 3
 _CHECKSUM_SIZE = 8
 _ABANDONED_AFTER = 60
 
 
-class Stored(msgspec.Struct, Generic[T], array_like=True, gc=False):
+class Stored[T](msgspec.Struct, array_like=True, gc=False):
     """One table's rows for one folder."""
 
     # The folder's mtime. While that stays, no session has come or gone.
@@ -41,7 +39,7 @@ class Stored(msgspec.Struct, Generic[T], array_like=True, gc=False):
         return dict(zip(ids, zip(self.stamps.split(b"\0"), self.rows, strict=False), strict=False))
 
 
-def pack(listed: int | None, rows: dict[str, tuple[bytes, T]]) -> Stored[T]:
+def pack[T](listed: int | None, rows: dict[str, tuple[bytes, T]]) -> Stored[T]:
     stamps = b"\0".join([stamp for stamp, _ in rows.values()])
     return Stored(listed, join_ids(rows), stamps, [row for _, row in rows.values()])
 
@@ -50,7 +48,7 @@ def join_ids(ids: Collection[str]) -> bytes:
     return "\0".join(ids).encode("utf-8", "surrogatepass")
 
 
-def decoder(row: type[T]) -> Callable[[memoryview], Stored[T]]:
+def decoder[T](row: type[T]) -> Callable[[memoryview], Stored[T]]:
     shape: Any = Stored[row]  # type: ignore[valid-type]
     return msgspec.msgpack.Decoder(shape).decode
 
@@ -62,7 +60,7 @@ class IndexFiles:
         self._profile, self._write = profile, write
         self.root = os.path.join(state_folder(profile), "index")
 
-    def load(self, table: str, folder: str, decode: Callable[[memoryview], Stored[T]]) -> Stored[T]:
+    def load[T](self, table: str, folder: str, decode: Callable[[memoryview], Stored[T]]) -> Stored[T]:
         with suppress(OSError, ValueError):
             data = view_of(self._path(table, folder))
             if data[:_CHECKSUM_SIZE] == _checksum(data[_CHECKSUM_SIZE:]):

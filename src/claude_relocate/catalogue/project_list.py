@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -24,7 +24,7 @@ class Project(msgspec.Struct):
     sessions: int = 0
     # Of its transcripts and memory.
     bytes: int = 0
-    last_active: datetime = datetime.fromtimestamp(0, timezone.utc)
+    last_active: datetime = datetime.fromtimestamp(0, UTC)
 
 
 def _read_owner(transcript: Transcript, earlier: str | None) -> str:
@@ -67,7 +67,7 @@ def list_projects(
             project = next(iter(named), None) or guess_project(folder, known, next(iter(present), None))
             add(project, 0, sum(file.st_size for file in memory), max(file.st_mtime for file in memory))
     projects = [
-        Project(path, os.path.isdir(path), sessions, size, datetime.fromtimestamp(max(modified, 0), timezone.utc))
+        Project(path, os.path.isdir(path), sessions, size, datetime.fromtimestamp(max(modified, 0), UTC))
         for path, (sessions, size, modified) in sorted(tallies.items(), key=lambda item: (-item[1][2], item[0]))
     ]
     return [project for project in projects if not (missing and project.exists)]

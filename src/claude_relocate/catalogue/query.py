@@ -31,10 +31,10 @@ class Term(NamedTuple):
     needles: tuple[bytes, bytes]
 
     @staticmethod
-    def of(word: str) -> "Term":
+    def of(word: str) -> Term:
         return Term(word, _needles(word))
 
-    def followed_by(self, other: "Term") -> "Term":
+    def followed_by(self, other: Term) -> Term:
         english, german = (own + its[1:] for own, its in zip(self.needles, other.needles, strict=True))
         return Term(f"{self.word} {other.word}", (english, german))
 
@@ -69,7 +69,7 @@ class Query:
         self.whole = self.fold(searchable(" ".join(pieces)))
         self.terms = [Term.of(word) for word in _telling(words_in(re.sub(_RECALLING, " ", typed)))[:_MOST_PIECES]]
 
-    def corrected(self, corrections: Mapping[str, str]) -> "Query":
+    def corrected(self, corrections: Mapping[str, str]) -> Query:
         """The query with the corrections that a search has made, so that the right words are marked."""
         if not corrections:
             return self

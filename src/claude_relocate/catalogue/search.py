@@ -67,7 +67,7 @@ def search_sessions(
     return hits.one_for_each_session(found)
 
 
-def _traces(corpus: Corpus, file: StrPath | None, commit: str | None) -> "Traces":
+def _traces(corpus: Corpus, file: StrPath | None, commit: str | None) -> Traces:
     from claude_relocate.catalogue.traces import traces_of_commit, traces_of_file
 
     return traces_of_file(corpus, file) if file is not None else traces_of_commit(corpus, commit or "")
@@ -96,7 +96,7 @@ def _first_active(entry: IndexedSession) -> float:
     return min(entry.words.began or last, last)
 
 
-def _by_words(corpus: Corpus, query: Query, hits: "_Hits", *, exact: bool, tools: bool) -> list[Hit]:
+def _by_words(corpus: Corpus, query: Query, hits: _Hits, *, exact: bool, tools: bool) -> list[Hit]:
     matching = Matching(corpus, query)
     in_tools = list(_in_tools(corpus, query, matching.exact, hits)) if tools else []
     in_tools.sort(key=lambda hit: hit.last_active, reverse=True)
@@ -111,7 +111,7 @@ def _by_words(corpus: Corpus, query: Query, hits: "_Hits", *, exact: bool, tools
     return [*(hit for hit in said if hit.exact), *in_tools, *(hit for hit in said if not hit.exact)]
 
 
-def _in_tools(corpus: Corpus, query: Query, found: Container[str], hits: "_Hits") -> Iterator[Hit]:
+def _in_tools(corpus: Corpus, query: Query, found: Container[str], hits: _Hits) -> Iterator[Hit]:
     """The sessions in which tools have what was not said."""
     from claude_relocate.catalogue.tool_search import ToolSearch
 

@@ -1,7 +1,7 @@
 """A session as the listing commands describe it."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -78,7 +78,7 @@ def make_session(transcript: Transcript, summary: Summary, live: set[str]) -> Se
         name,
         transcript.archived_in or summary.project,
         summary.git_branch,
-        datetime.fromtimestamp(last_active(transcript, summary), timezone.utc),
+        datetime.fromtimestamp(last_active(transcript, summary), UTC),
         transcript.size,
         f"it went on as {continued_in}" if continued_in else why_hidden(transcript.id, name, summary),
         transcript.id in live,

@@ -28,7 +28,7 @@ _BLOCK_SIZE = 1 << 17
 _OVERLAP = 256
 
 # The name and the blocks of lines of each of a session's files. Its transcript comes first, and has no name.
-_Files = Generator[tuple[str, Iterator[bytes]], None, None]
+_Files = Generator[tuple[str, Iterator[bytes]]]
 # A session, and the pieces of the query that it must still be found to hold.
 _Job = tuple[IndexedSession, list[bytes]]
 # Gives the start and the end of one of these pieces in a folded text.

@@ -21,7 +21,7 @@ def logged_moves(profile: Profile) -> list[tuple[str, str]]:
     """Like `moves_in_force`, but a log that cannot be read has none."""
     try:
         return moves_in_force(profile)
-    except (OSError, RelocateError):  # what lies on disk may still tell
+    except OSError, RelocateError:  # what lies on disk may still tell
         return []
 
 

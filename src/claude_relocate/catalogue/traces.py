@@ -55,7 +55,7 @@ def traces_of_file(corpus: Corpus, typed: StrPath) -> Traces:
     return {file: match for file, match in found if match}
 
 
-def _touch(entry: IndexedSession, wanted: "_WantedFile", moves: list[tuple[str, str]]) -> Match | None:
+def _touch(entry: IndexedSession, wanted: _WantedFile, moves: list[tuple[str, str]]) -> Match | None:
     deeds = [deed for deed in deeds_in(entry.words) if deed.reason != "made"]
     first_uses = {deed.what: deed.message for deed in sorted(deeds, key=lambda deed: -deed.message)}
     touched = TouchedFiles(entry.transcript.archived_in or entry.words.summary.project, first_uses, moves)

@@ -48,7 +48,7 @@ class IndexedFile(msgspec.Struct, array_like=True, gc=False):
     deeds: memoryview
     digest: memoryview
 
-    def read_deeds(self) -> "Deeds":
+    def read_deeds(self) -> Deeds:
         from claude_relocate.claude.transcript.digest import Deeds
 
         return msgspec.msgpack.decode(self.deeds, type=Deeds)

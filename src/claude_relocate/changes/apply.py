@@ -89,7 +89,7 @@ def perform(
         # Nothing has ever run here, so plan first: a refusal then leaves no trace at all.
         try:
             plan = make_plan()
-        except (RelocateError, OSError):  # another command may have begun, and taken files away
+        except RelocateError, OSError:  # another command may have begun, and taken files away
             if not state_folder(profile).exists():
                 raise
         if plan and not plan.steps and not state_folder(profile).exists():
@@ -188,7 +188,7 @@ def _run(plan: Plan, progress: Progress | None) -> Operation:
 
 
 def _refresh(
-    profile: Profile, operation: Operation, stage: "Stage", step: FileStep, entry: LoggedStep, *, is_decisive: bool
+    profile: Profile, operation: Operation, stage: Stage, step: FileStep, entry: LoggedStep, *, is_decisive: bool
 ) -> None:
     """Stage a file again if it has been written meanwhile. Where its content decided something, that is not enough."""
     restagings = 0
@@ -202,7 +202,7 @@ def _refresh(
         journal.write_journal(profile, operation, "applying")
 
 
-def _check_removed(operation: Operation, stage: "Stage") -> None:
+def _check_removed(operation: Operation, stage: Stage) -> None:
     """A program that had a file open can still write to it under its new name."""
     for entry in operation.entries:
         if not entry.target and stage.is_stale(entry, operation.aside(entry)):

@@ -39,7 +39,7 @@ def _merge_lists(base: list[Any], wanted: list[Any], current: list[Any]) -> list
         return kept + [item for item in wanted if item not in base and item not in kept]
     # Items changed in place, and their order may matter.
     if _is_aligned(base, current):
-        return list(map(merge_documents, base, wanted, current))
+        return list(map(merge_documents, base, wanted, current, strict=False))
     return [wanted[base.index(item)] if item in base else item for item in current]
 
 

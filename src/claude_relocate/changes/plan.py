@@ -56,7 +56,7 @@ class Drop(Struct):
     kept_in: Path
     session: str = ""
     form: Form = Form.OTHER
-    seen: "dict[Path, FileState | None]" = {}
+    seen: dict[Path, FileState | None] = {}
 
     def __post_init__(self) -> None:
         self.seen = {path: state_of(path) for path in (self.source, self.kept_in)}
@@ -69,7 +69,7 @@ class Delete(Struct):
     session: str = ""
     form: Form = Form.OTHER
     lock: Path | None = None
-    seen: "dict[Path, FileState | None]" = {}
+    seen: dict[Path, FileState | None] = {}
 
     def __post_init__(self) -> None:
         self.seen = {self.path: state_of(self.path)}

@@ -17,7 +17,7 @@ def roots_of(profile: Profile) -> list[str]:
     return list(dict.fromkeys([str(profile.root), os.path.realpath(profile.root)]))
 
 
-def rehome(operation: "Operation", profile: Profile) -> None:
+def rehome(operation: Operation, profile: Profile) -> None:
     """Make the operation name this profile's files, in place of those of the profile that it ran in."""
     roots = operation.roots or _guess_roots(operation, profile)
     if roots and set(roots) <= set(roots_of(profile)):
@@ -43,12 +43,12 @@ def rehome(operation: "Operation", profile: Profile) -> None:
     operation.roots = roots_of(profile)
 
 
-def _point_at(entry: "LoggedStep", shared: Path) -> None:
+def _point_at(entry: LoggedStep, shared: Path) -> None:
     real = os.path.realpath(shared)
     entry.source, entry.target, entry.lock = entry.source and real, entry.target and real, str(shared)
 
 
-def _guess_roots(operation: "Operation", profile: Profile) -> list[str]:
+def _guess_roots(operation: Operation, profile: Profile) -> list[str]:
     """Releases up to 0.2.0 did not record the profile's folder, but the files of an operation give it away."""
     if operation.back and operation.back[-1][0] == operation.back[-1][1]:  # a move exempts the profile, last of all
         return [operation.back[-1][0]]
@@ -56,7 +56,7 @@ def _guess_roots(operation: "Operation", profile: Profile) -> list[str]:
     return list(dict.fromkeys(str(root) for root in roots if root))
 
 
-def _root_around(entry: "LoggedStep", command: str, profile: Profile) -> Path | None:
+def _root_around(entry: LoggedStep, command: str, profile: Profile) -> Path | None:
     path = Path(entry.lock or entry.target or entry.source or "")
     if entry.form is Form.HISTORY or (entry.form is Form.SETTINGS and command in ("hooks", "undo")):
         return path.parent

@@ -32,7 +32,7 @@ class Temporaries(NamedTuple):
     original: str
 
     @classmethod
-    def of(cls, operation: Operation, entry: LoggedStep) -> "Temporaries":
+    def of(cls, operation: Operation, entry: LoggedStep) -> Temporaries:
         staged, aside = operation.staged(entry), operation.aside(entry)
         return cls(staged, aside, f"{staged}.later", f"{aside}.tmp", f"{aside}.original")
 
@@ -125,7 +125,7 @@ class _Rollback:
             durable.replace(files.aside, files.original)
         try:
             self._write_merged(changed, afresh)
-        except (Refused, FileNotFoundError):  # the two cannot be merged, so both are kept
+        except Refused, FileNotFoundError:  # the two cannot be merged, so both are kept
             if not changed:
                 raise
             _write(self._beside, blocks_of(files.original))

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property, partial
+from itertools import batched
 from pathlib import Path
 from typing import IO, Any
 
@@ -138,8 +139,8 @@ class Stage(ExitStack):
         self._writer.drain()
         if len(self._unsynced) >= durable.MANY_FILES:
             durable.write_out(os.path.dirname(self._unsynced[0]))
-        for start in range(0, len(self._unsynced), _SYNC_BATCH):
-            self._syncer.submit(durable.sync_files, self._unsynced[start : start + _SYNC_BATCH])
+        for batch in batched(self._unsynced, _SYNC_BATCH, strict=False):
+            self._syncer.submit(durable.sync_files, batch)
         self._unsynced = []
         self._syncer.drain()
 

@@ -69,7 +69,7 @@ class _LazyGroup(click.Group):
             ctx.exit(_end_quietly() if _is_closed_pipe(error) else _report(RelocateError(describe(error))))
         except RelocateError as error:
             ctx.exit(_report(error))
-        except (click.ClickException, click.Abort, click.exceptions.Exit):
+        except click.ClickException, click.Abort, click.exceptions.Exit:
             raise
         except Exception as error:
             if not (explained := explain(error)):

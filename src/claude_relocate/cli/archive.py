@@ -67,7 +67,7 @@ def command(
     ctx.exit(1 if done.failures else 0)
 
 
-def _run(root: str | None, older_than: datetime | None, dry_run: bool) -> "tuple[Archived, Outcome | None]":
+def _run(root: str | None, older_than: datetime | None, dry_run: bool) -> tuple[Archived, Outcome | None]:
     from claude_relocate.archive.update import archive_sessions
     from claude_relocate.cli.progress import progress_bar
 
@@ -79,12 +79,12 @@ def _run(root: str | None, older_than: datetime | None, dry_run: bool) -> "tuple
         return archive_and_remove(root, older_than=older_than, dry_run=dry_run, progress=progress)
 
 
-def _removal_fields(removal: "Outcome") -> dict[str, object]:
+def _removal_fields(removal: Outcome) -> dict[str, object]:
     removed = {"removed": sorted(removal.plan.sessions), "removed_bytes": removal.totals["bytes"]}
     return removed | {"operation": removal.operation, "backup": removal.backup}
 
 
-def _print(done: "Archived", removal: "Outcome | None") -> None:
+def _print(done: Archived, removal: Outcome | None) -> None:
     for session in done.written if done.dry_run else ():
         say(session)
     verb = "Would archive" if done.dry_run else "Archived"

@@ -31,7 +31,7 @@ def command(host: str, expose: tuple[str, ...]) -> None:
     bridge(host, expose=expose, approve=_approve if messaging.can_ask() else None, report=note)
 
 
-def _approve(departure: "Departure", seconds: float) -> bool:
+def _approve(departure: Departure, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     heading = f"{departure.sender} writes to {departure.receiver}, and {departure.reason}:"
     question = "Let it leave its machine?"

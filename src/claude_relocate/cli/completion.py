@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _SHORTEST_PREFIX = 2
 
 
-def complete_session(ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
+def complete_session(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
     """The names and IDs that start with what was typed, newest first."""
     from click.shell_completion import CompletionItem
 

@@ -62,7 +62,7 @@ def command(ctx: click.Context, fix: bool, roots: tuple[str, ...], trust: bool, 
     ctx.exit(1 if left else 0)
 
 
-def _print(findings: "list[Finding]", outcomes: "list[Outcome]", *, as_json: bool) -> None:
+def _print(findings: list[Finding], outcomes: list[Outcome], *, as_json: bool) -> None:
     if as_json:
         say_json(findings)
     elif findings:
@@ -78,7 +78,7 @@ def _print(findings: "list[Finding]", outcomes: "list[Outcome]", *, as_json: boo
             report(outcome, as_json=False)
 
 
-def _paragraphs(findings: "list[Finding]") -> list[str]:
+def _paragraphs(findings: list[Finding]) -> list[str]:
     untrusted = [finding for finding in findings if finding.kind.value == "trust-left" and not finding.fixed]
     paragraphs = [_lines(finding) for finding in findings if finding not in untrusted]
     if untrusted:
@@ -98,7 +98,7 @@ def _joined(lines: list[str]) -> str:
     return "\n".join(line.replace("\n", "\ufffd") for line in lines)
 
 
-def _lines(finding: "Finding") -> list[str]:
+def _lines(finding: Finding) -> list[str]:
     lines = [finding.message]
     for candidate in finding.candidates:
         reasons = [*(f"+ {reason}" for reason in candidate.evidence), *(f"- {doubt}" for doubt in candidate.doubts)]
@@ -112,13 +112,13 @@ def _lines(finding: "Finding") -> list[str]:
     return [head, *(f"  {line}" for line in lines)]
 
 
-def _ask_for_trust(finding: "Finding") -> bool:
+def _ask_for_trust(finding: Finding) -> bool:
     if is_interactive():
         note(_joined(_lines(finding)[:-1]))
     return confirm(f"Is {finding.target} your own folder, so that trust, allow rules and MCP servers may follow?")
 
 
-def _sum_up(left: "list[Finding]", *, operations: int) -> None:
+def _sum_up(left: list[Finding], *, operations: int) -> None:
     automatic = sum(finding.automatic for finding in left)
     if operations == 1:
         note("`claude-relocate undo` takes this back.")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
-def _complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
+def _complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
     is_path = incomplete.startswith(("/", "~", "."))
     return (complete_project if is_path else complete_session)(ctx, param, incomplete)
 
@@ -76,6 +76,6 @@ def _confirm_many(target: str) -> None:
         raise Refused("you said no")
 
 
-def _ask(backups: "list[Path]") -> bool:
+def _ask(backups: list[Path]) -> bool:
     listed = "".join(f"  {path}\n" for path in backups)
     return confirm(f"These backups hold it too:\n{listed}Delete them? Their operations can then not be undone.")

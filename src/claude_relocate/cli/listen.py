@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     help="What to do with messages. [default: hold a sender that bypasses permissions, accept the rest]",
 )
 @click.option("--json", is_flag=True, expose_value=False, help="Print JSON lines, as without it.")
-def command(name: str, inbound: "Inbound | None") -> None:
+def command(name: str, inbound: Inbound | None) -> None:
     """Take messages from sessions and print each as a JSON line.
 
     Each line has the keys from, from_name and text. A held message is shown on the terminal for your approval.
@@ -41,12 +41,12 @@ def command(name: str, inbound: "Inbound | None") -> None:
             sys.stdout.flush()
 
 
-def _review(inbox: "Inbox", held: "SimpleQueue[InboxMessage]") -> None:
+def _review(inbox: Inbox, held: SimpleQueue[InboxMessage]) -> None:
     while True:
         _decide(inbox, held.get())
 
 
-def _decide(inbox: "Inbox", message: "InboxMessage") -> None:
+def _decide(inbox: Inbox, message: InboxMessage) -> None:
     heading = f"Held a message from {message.from_name or 'an unnamed sender'}"
     heading += ", which bypasses permissions" if message.from_mode == "bypass" else ""
     if not messaging.can_ask():

@@ -29,7 +29,7 @@ def command(as_json: bool) -> None:
         note("No operation has been made yet.")
 
 
-def _state(entry: "LogEntry") -> str:
+def _state(entry: LogEntry) -> str:
     if entry.undone_by:
         return "undone"
     if entry.scrubbed:

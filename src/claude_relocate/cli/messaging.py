@@ -60,11 +60,11 @@ def message_text(argument: str | None) -> str:
     return _decode(read_input("the message"), "the message").replace("\r\n", "\n").rstrip("\n")
 
 
-def describe(delivery: "Delivery") -> str:
+def describe(delivery: Delivery) -> str:
     return f"{delivery.status}  {delivery.name}" + (f"  {delivery.reason}" if delivery.reason else "")
 
 
-def exit_by(deliveries: Sequence["Delivery"]) -> None:
+def exit_by(deliveries: Sequence[Delivery]) -> None:
     from claude_relocate.claude.live.frames import FAILED
 
     if not all(delivery.arrived for delivery in deliveries):

@@ -1,7 +1,7 @@
 """Options that several commands share, and shell completion of projects and operations."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,10 +12,8 @@ from claude_relocate.safe_text import printable
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-Command = TypeVar("Command", bound=Callable[..., None])
 
-
-def complete_project(ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
+def complete_project(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
     """Known project paths, also those that no longer exist; failing those, any folder."""
     import os
 
@@ -30,7 +28,7 @@ def complete_project(ctx: click.Context, param: click.Parameter, incomplete: str
     return [CompletionItem(match) for match in matches] or [CompletionItem(incomplete, type="dir")]
 
 
-def complete_operation(ctx: click.Context, param: click.Parameter, incomplete: str) -> "list[CompletionItem]":
+def complete_operation(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
     from click.shell_completion import CompletionItem
 
     from claude_relocate.changes.log import log
@@ -44,7 +42,7 @@ rewrite_paths_option = click.option(
 )
 
 
-def sessions_option(help: str) -> Callable[[Command], Command]:
+def sessions_option[Command: Callable[..., None]](help: str) -> Callable[[Command], Command]:
     return click.option(
         "--session", "sessions", metavar="SESSION", multiple=True, shell_complete=complete_session, help=help
     )

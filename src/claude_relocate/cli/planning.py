@@ -29,7 +29,7 @@ def run(profile: Profile, make_plan: Callable[[], Plan], *, dry_run: bool, as_js
     return outcome
 
 
-def report(outcome: "Outcome | Imported", *, as_json: bool, **extra: object) -> None:
+def report(outcome: Outcome | Imported, *, as_json: bool, **extra: object) -> None:
     """Print an outcome. `extra` adds keys to the JSON form."""
     for line in outcome.recovered:
         note(line)

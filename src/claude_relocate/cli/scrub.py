@@ -63,7 +63,7 @@ def command(ctx: click.Context, scan: bool, doubtful: bool, yes: bool, dry_run: 
     ctx.exit(1 if done.failures else 0)
 
 
-def _scan(doubtful: bool, as_json: bool) -> "list[LikelySecret]":
+def _scan(doubtful: bool, as_json: bool) -> list[LikelySecret]:
     from claude_relocate.erasing.scan import scan_for_secrets
 
     found = scan_for_secrets(doubtful=doubtful, on_error=lambda problem: note(f"warning: {problem}"))
@@ -88,7 +88,7 @@ def _piped() -> str:
         raise UsageError("the values are not UTF-8 text", state="Nothing was changed.") from None
 
 
-def _where(secret: "LikelySecret") -> str:
+def _where(secret: LikelySecret) -> str:
     if not secret.sessions:
         return secret.files[0]
     more = len(secret.sessions) - _SESSIONS_SHOWN
@@ -112,7 +112,7 @@ def _choose(doubtful: bool) -> list[str]:
         note(f"The list has the numbers 1 to {len(found)}.")
 
 
-def _ask(planned: "Scrubbed") -> bool:
+def _ask(planned: Scrubbed) -> bool:
     if not (planned.masked or planned.removed or planned.awaits_sync):
         return True
     extent = _extent(planned) + (" here, and whatever holds it on the other machines," if planned.awaits_sync else "")
@@ -121,11 +121,11 @@ def _ask(planned: "Scrubbed") -> bool:
     return confirm(f"Change {extent} for good?")
 
 
-def _extent(done: "Scrubbed") -> str:
+def _extent(done: Scrubbed) -> str:
     return f"{counted(len(done.masked) + len(done.removed), 'file')} of {counted(len(done.sessions), 'session')}"
 
 
-def _report(done: "Scrubbed", as_json: bool) -> None:
+def _report(done: Scrubbed, as_json: bool) -> None:
     for line in done.recovered:
         note(line)
     if as_json:
@@ -142,7 +142,7 @@ def _report(done: "Scrubbed", as_json: bool) -> None:
     note("This was a dry run; nothing was changed." if done.dry_run else _ROTATE)
 
 
-def _notes(done: "Scrubbed") -> list[str]:
+def _notes(done: Scrubbed) -> list[str]:
     notes = [f"No file held the value on line {number}." for number in done.not_found]
     if done.removed:
         notes.append("`/rewind` cannot bring back the states of files that the removed checkpoints held.")

@@ -154,7 +154,7 @@ def _option_rows(mapping: dict[str, str], excluded: list[str], trust: bool) -> l
     return [*rows, ("trust", "the other machines' permissions apply here")] if trust else rows
 
 
-def _rows(synced: "Synced") -> list[tuple[str, str]]:
+def _rows(synced: Synced) -> list[tuple[str, str]]:
     def sessions(done: str, to_do: str, found: list[str], rest: str = "") -> list[tuple[str, str]]:
         return [(to_do if synced.dry_run else done, counted(len(found), "session") + rest)] if found else []
 

@@ -19,10 +19,10 @@ def parse_time(typed: str, *, end_of_day: bool = False) -> datetime:
             return now.astimezone() - timedelta(seconds=float(match[1]) * _UNITS[_WORDS.get(match[2], match[2])])
         if text in ("today", "yesterday"):
             text = (now.date() - timedelta(days=1 if text == "yesterday" else 0)).isoformat()
-        moment = datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
+        moment = datetime.fromisoformat(text.upper())
         is_day = re.fullmatch(r"\d{4}-?\d\d-?\d\d", text)
         return (moment + timedelta(days=1) if is_day and end_of_day else moment).astimezone()
-    except (KeyError, ValueError, OverflowError, OSError):
+    except KeyError, ValueError, OverflowError, OSError:
         raise UsageError(f"{typed!r} is not a span (3h, 2d, 1w), a date (2027-01-31) or yesterday") from None
 
 

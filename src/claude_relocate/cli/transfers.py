@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from claude_relocate.cli.output import confirm, dry_run_option, is_interactive, json_option, note, say, size
-from claude_relocate.cli.parameters import Command, complete_project, rewrite_paths_option
+from claude_relocate.cli.parameters import complete_project, rewrite_paths_option
 
 if TYPE_CHECKING:
     from claude_relocate.transfer.importing import Imported
@@ -22,7 +22,7 @@ with_mcp_option = click.option(
 )
 
 
-def transfer_options(command: Command) -> Command:
+def transfer_options[Command: Callable[..., None]](command: Command) -> Command:
     project = click.option(
         "--project", default=".", shell_complete=complete_project, help="The project here, if not this folder."
     )
@@ -51,7 +51,7 @@ def _list(heading: str, grants: list[str]) -> None:
         note("  " + grant.replace("\n", " "))
 
 
-def report_import(imported: "Imported", as_json: bool, **extra: object) -> None:
+def report_import(imported: Imported, as_json: bool, **extra: object) -> None:
     from claude_relocate.cli.planning import report
 
     details = {"projects": imported.projects, "sessions": imported.sessions}
@@ -68,7 +68,7 @@ def report_import(imported: "Imported", as_json: bool, **extra: object) -> None:
             note("To have these too, undo this on the receiving side and repeat it with --trust.")
 
 
-def report_transfer(done: "Transferred", remote: str, as_json: bool) -> None:
+def report_transfer(done: Transferred, remote: str, as_json: bool) -> None:
     from claude_relocate.transfer.push_pull import split_target
 
     if not as_json:

@@ -5,14 +5,11 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from claude_relocate.claude import paths
 from claude_relocate.claude.layout.steering import PROJECT_FOLDER
 from claude_relocate.doctor.drives import MOUNT_PARENTS
 from claude_relocate.files.workers import Share, in_processes
-
-Key = TypeVar("Key")
 
 # Full of other people's code, or of deleted and generated copies.
 _SKIPPED = {
@@ -43,7 +40,7 @@ class Sightings:
     inodes: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
     repositories: list[str] = field(default_factory=list)
 
-    def add(self, other: "Sightings") -> None:
+    def add(self, other: Sightings) -> None:
         """In an order that does not depend on who saw what."""
         _add_folders(self.files, other.files)
         _add_folders(self.names, other.names)
@@ -51,7 +48,7 @@ class Sightings:
         self.repositories = sorted(self.repositories + other.repositories)
 
 
-def _add_folders(own: dict[Key, list[str]], other: dict[Key, list[str]]) -> None:
+def _add_folders[Key](own: dict[Key, list[str]], other: dict[Key, list[str]]) -> None:
     for key, folders in other.items():
         own[key] = sorted(own[key] + folders)
 
@@ -120,7 +117,7 @@ class _Walk:
             is_closed = entry.name[0] == "." and entry.name not in self._hidden
             yield entry.path, 0 if is_closed else depth - 1
 
-    def _look_at(self, folder: str, found: Sightings, *, with_subfolders: bool) -> list["os.DirEntry[str]"]:
+    def _look_at(self, folder: str, found: Sightings, *, with_subfolders: bool) -> list[os.DirEntry[str]]:
         """Notes what a folder has, and gives its subfolders."""
         try:
             with os.scandir(folder) as listing:

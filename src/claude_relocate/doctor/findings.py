@@ -1,11 +1,11 @@
 """What `doctor` reports."""
 
-from enum import Enum
+from enum import StrEnum
 
 import msgspec
 
 
-class Kind(str, Enum):
+class Kind(StrEnum):
     UNFINISHED = "unfinished"
     MOVED = "moved"
     STALE = "stale"

@@ -44,7 +44,7 @@ def read_note(file: str) -> Note | None:
         is_sound = all(isinstance(path, str) for path in [note.path, note.mount, *note.former, *note.guessed])
         is_sound = is_sound and isinstance(note.inode, int) and isinstance(note.born, int | None)
         return note if fields["format"] == FORMAT and is_sound else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

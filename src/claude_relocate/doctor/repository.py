@@ -86,7 +86,7 @@ class Repository:
         return read_small(f"{self._shared}/packed-refs")
 
     @cached_property
-    def _stores(self) -> list["_ObjectStore"]:
+    def _stores(self) -> list[_ObjectStore]:
         """Its own objects, and those that it borrows, as `git clone --shared` does."""
         folders = [os.path.realpath(os.path.join(self._shared, "objects"))]
         for folder in folders:
@@ -126,7 +126,7 @@ def _read_table_logs(private: str) -> list[reftable.RefLogEntry]:
 def _names(folder: str) -> list[str]:
     try:
         return os.listdir(folder)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
 
 

@@ -34,7 +34,7 @@ class Trace:
     # Where it went, if that is beyond doubt.
     placed: FolderMatch | None = None
     # The lost project around it, whose move carries it along.
-    carrier: "Trace | None" = None
+    carrier: Trace | None = None
     # The mount point or drive that it lies on, if that is not there.
     drive: str | None = None
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from claude_relocate.erasing.profile_files import ProfileFile
 from claude_relocate.errors import describe
@@ -11,22 +10,20 @@ from claude_relocate.files.workers import share_out
 from claude_relocate.redaction.masking import is_json, unbroken
 from claude_relocate.redaction.values import CLUE_SIZE, Values
 
-T = TypeVar("T")
-
 # Opening a file takes as long as looking through this many bytes.
 _OPEN_COST = 100_000
 _PACKING_RATIO = 6
 
 
 @dataclass
-class Sighting(Generic[T]):
+class Sighting[T]:
     file: ProfileFile
     found: set[T]
     # Why the file, or its end, could not be read.
     problem: str | None
 
 
-def look_through(
+def look_through[T](
     files: Sequence[ProfileFile], look: Callable[[bytes, bool], set[T]], only_with: Values | None = None
 ) -> list[Sighting[T]]:
     """The files with a finding or a problem. `look` gets a block of whole lines, and whether they are JSON.

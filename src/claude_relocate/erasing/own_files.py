@@ -75,7 +75,7 @@ class OwnFiles:
         going = {str(session.transcript) for session in sessions}
         others = [one for folder in folders for one in transcripts_in(folder) if one.path not in going]
 
-        def needed_by(transcript: "os.DirEntry[str]") -> list[str]:
+        def needed_by(transcript: os.DirEntry[str]) -> list[str]:
             other = StoredSession(Path(transcript).stem, Path(transcript).parent)
             return [os.path.realpath(path) for path in self._finder.referred_to(other).values()]
 

@@ -62,7 +62,7 @@ class ProfileFiles:
         self.problems: list[str] = []
         self.all = self._list()
 
-    def again(self) -> "ProfileFiles":
+    def again(self) -> ProfileFiles:
         """As they are now."""
         return ProfileFiles(self._profile, self._memory_folders)
 
@@ -124,7 +124,7 @@ class ProfileFiles:
                 if entry.name in sessions and entry.is_dir(follow_symlinks=False):
                     yield from self._walk(os.path.realpath(entry.path), f"/{entry.name}/", Content.RECORDED)
 
-    def _entries(self, folder: str) -> "list[os.DirEntry[str]]":
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
             return entries_if_any(folder)
         except OSError as error:

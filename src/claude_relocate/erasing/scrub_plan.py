@@ -88,7 +88,7 @@ class ScrubPlanner:
                 self._inspect(blocks, content_of_member(member.name), member.name)
         return lambda _: packed.masked_bundle(path, self._values)
 
-    def _backup_edit(self, path: str, members: "list[TarMember]") -> Edit:
+    def _backup_edit(self, path: str, members: list[TarMember]) -> Edit:
         """Any other packed file is like a backup of which the log knows nothing."""
         from claude_relocate.erasing import packed
 

@@ -22,5 +22,5 @@ def birth_time(folder: str) -> int | None:
         return (seconds * 10**9 + nanoseconds or None) if mask & _STATX_BTIME else None
     else:
         status = os.stat(folder)
-        seconds = getattr(status, "st_birthtime", status.st_ctime if sys.platform == "win32" else 0)
+        seconds = getattr(status, "st_birthtime", 0)
         return round(seconds * 10**3) * 10**6 if seconds > 0 else None

@@ -3,20 +3,17 @@
 import re
 from codecs import BOM_UTF8
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
 from claude_relocate.errors import Refused
 from claude_relocate.files.durable import patiently
 
-T = TypeVar("T")
-
-
 _ESCAPES = rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w"
 
 
-class Reader(Generic[T]):
+class Reader[T]:
     """Decodes lines into `shape`, for reading only: it replaces the characters that are not valid Unicode."""
 
     def __init__(self, shape: type[T]) -> None:
@@ -30,7 +27,7 @@ class Reader(Generic[T]):
         """
         try:
             return self._decode(line)
-        except (msgspec.ValidationError, RecursionError):
+        except msgspec.ValidationError, RecursionError:
             return None
         except ValueError:
             from claude_relocate.files.salvage import leading_object
@@ -47,7 +44,7 @@ class Reader(Generic[T]):
         """The records in a block that holds nothing else."""
         try:
             return self._decoder.decode_lines(block)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
 
     def whole(self, line: bytes) -> T | None:
@@ -112,5 +109,5 @@ def read_document(path: Path) -> dict[str, Any]:
     """Like `parse_document`. A missing file is empty."""
     try:
         return parse_document(patiently(path.read_bytes), path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}

@@ -7,13 +7,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from claude_relocate.errors import Refused
 from claude_relocate.files import StrPath
 from claude_relocate.files.blocks import Piece
-
-Result = TypeVar("Result")
 
 # From this many on, `write_out` pays.
 MANY_FILES = 500
@@ -122,7 +120,7 @@ def rename_folder(source: str, target: str) -> None:
             os.chdir(here)
 
 
-def patiently(use: Callable[..., Result], *arguments: object) -> Result:
+def patiently[Result](use: Callable[..., Result], *arguments: object) -> Result:
     """Windows denies access for a moment while another program reads, replaces or deletes the file."""
     for _ in range(_ATTEMPTS - 1):
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from claude_relocate.files import StrPath
 
 
-def entries_in_reach(folder: StrPath) -> list["os.DirEntry[str]"]:
+def entries_in_reach(folder: StrPath) -> list[os.DirEntry[str]]:
     """A folder's entries by name. One that is missing or cannot be read has none."""
     try:
         with os.scandir(folder) as entries:
@@ -17,12 +17,12 @@ def entries_in_reach(folder: StrPath) -> list["os.DirEntry[str]"]:
         return []
 
 
-def entries_if_any(folder: StrPath) -> list["os.DirEntry[str]"]:
+def entries_if_any(folder: StrPath) -> list[os.DirEntry[str]]:
     """A folder's entries, in no order. A missing one has none, and one that cannot be read raises."""
     try:
         with os.scandir(folder) as entries:
             return list(entries)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 
@@ -32,7 +32,7 @@ def in_real_folder(path: str) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-def walk(folder: StrPath, skipping: Container[str] = ()) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
+def walk(folder: StrPath, skipping: Container[str] = ()) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Everything below a folder, parents first, by its path there with forward slashes. Links are not followed."""
     entries = [entry for entry in entries_if_any(folder) if entry.path not in skipping]
     for entry in sorted(entries, key=lambda entry: entry.name):
@@ -53,7 +53,7 @@ def matching(folder: StrPath, pattern: str) -> list[Path]:
 
 
 @contextmanager
-def entries_of(folder: str) -> Iterator[list["os.DirEntry[str]"]]:
+def entries_of(folder: str) -> Iterator[list[os.DirEntry[str]]]:
     """A folder's entries, whose `stat` need not look the folder up again. Their `path` may be only the name."""
     if os.scandir not in os.supports_fd:
         yield list(os.scandir(folder))

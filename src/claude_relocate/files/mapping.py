@@ -6,7 +6,7 @@ import sys
 from weakref import WeakSet
 
 _LEAST_MAPPED = 1 << 16
-_mapped: "WeakSet[mmap.mmap]" = WeakSet()
+_mapped: WeakSet[mmap.mmap] = WeakSet()
 
 
 def view_of(path: str) -> memoryview:

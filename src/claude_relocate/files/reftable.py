@@ -27,7 +27,7 @@ def read_log(table: bytes) -> list[RefLogEntry]:
     """The entries of one table. One that is damaged, or of an unknown version, has none."""
     try:
         return list(_entries(table)) if table.startswith(_MAGIC) else []
-    except (LookupError, struct.error, zlib.error):
+    except LookupError, struct.error, zlib.error:
         return []
 
 

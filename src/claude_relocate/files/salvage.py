@@ -37,7 +37,7 @@ def whole_objects(line: bytes) -> Iterator[tuple[int, int]]:
         start = opening.start()
         try:
             position = value_end(text, start)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             position, failures = start + 1, failures + 1
             continue
         if start == indent or not _is_inner(text, position):
@@ -50,5 +50,5 @@ def leading_object(line: bytes) -> bytes | None:
         return None
     try:
         return line[: value_end(line.decode("latin-1"), 0)]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

@@ -1,27 +1,21 @@
 """A bounded way to do slow calls in the background."""
 
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakSet
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 
 _MOST_CORES = 8
-if sys.platform == "linux":
-    CORES = min(len(os.sched_getaffinity(0)), _MOST_CORES)
-else:
-    CORES = min(os.cpu_count() or 1, _MOST_CORES)
+CORES = min(os.process_cpu_count() or 1, _MOST_CORES)
 _THREAD_NAME = "claude-relocate background"
-_with_threads: "WeakSet[Background]" = WeakSet()
+_with_threads: WeakSet[Background] = WeakSet()
 _processes = 1
 
 
@@ -30,11 +24,11 @@ def own_cores() -> int:
     return max(CORES // _processes, 1)
 
 
-class Pending(Protocol[T_co]):
-    def result(self) -> T_co: ...
+class Pending[T](Protocol):
+    def result(self) -> T: ...
 
 
-class Finished(Generic[T]):
+class Finished[T]:
     """A `Future` takes as long to make as a small block takes to pack."""
 
     def __init__(self, value: T) -> None:
@@ -61,7 +55,7 @@ class Background:
         """With no core to spare, a call runs at once, while its data is still in the processor's cache."""
         return own_cores() == 1 and not self._waits
 
-    def submit(self, call: Callable[..., T], *arguments: Any) -> Pending[T]:
+    def submit[T](self, call: Callable[..., T], *arguments: Any) -> Pending[T]:
         if self.is_inline:
             self.drain()
             return Finished(call(*arguments))

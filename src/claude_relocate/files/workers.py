@@ -12,13 +12,10 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from claude_relocate.errors import RelocateError
 from claude_relocate.files import threads
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 # Writing and syncing a file take as long as working through this many bytes.
 WRITE_COST = 100_000
@@ -42,7 +39,7 @@ class Share(NamedTuple):
             os._exit(1)
 
 
-def share_out(
+def share_out[Job, Result](
     function: Callable[[Job], Result],
     jobs: Sequence[Job],
     costs: Sequence[int],
@@ -74,7 +71,7 @@ def process_count(costs: Sequence[int]) -> int:
     return count if count > 1 and sys.platform == "linux" and threads.become_single_threaded() else 1
 
 
-def in_processes(work: Callable[[Share], Result], costs: Sequence[int]) -> list[Result]:
+def in_processes[Result](work: Callable[[Share], Result], costs: Sequence[int]) -> list[Result]:
     """Call `work` once in each process. A worker's error is raised here, once all of them have ended."""
     if (count := process_count(costs)) == 1:
         return [work(Share(iter([range(len(costs))]), 1))]
@@ -175,7 +172,7 @@ def _result(answer: IO[bytes]) -> Any:
 
     try:
         result, error = pickle.load(answer)
-    except (EOFError, pickle.UnpicklingError):
+    except EOFError, pickle.UnpicklingError:
         raise RelocateError("a worker process was killed", hint="free some memory, and try again") from None
     if error:
         raise error

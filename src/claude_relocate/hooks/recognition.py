@@ -33,7 +33,7 @@ def former_paths(root: str, folder: str) -> list[str]:
     return [one.lost.path for one in traces if one.placed and one.placed.path == folder]
 
 
-def trace_among(profile: Profile, folders: list[str]) -> "list[Trace]":
+def trace_among(profile: Profile, folders: list[str]) -> list[Trace]:
     """Weigh only these folders, and read only their sessions and those of lost projects."""
     from claude_relocate.doctor.survey import Survey
     from claude_relocate.doctor.tracing import trace

@@ -28,7 +28,7 @@ class Arrival(Struct, frozen=True):
     @classmethod
     def of(
         cls, path: Path, form: Form = Form.OTHER, edit: Edit | None = None, *, copy: bool = False, session: str = ""
-    ) -> "Arrival":
+    ) -> Arrival:
         try:
             status = path.stat()
         except OSError:  # a link that leads nowhere
@@ -43,11 +43,11 @@ class Arrival(Struct, frozen=True):
         """In blocks of whole lines."""
         return whole_lines(self.edit(self.read())) if self.edit else self.read()
 
-    def then(self, edit: Edit) -> "Arrival":
+    def then(self, edit: Edit) -> Arrival:
         first = self.edit
         return replace(self, edit=(lambda blocks: edit(whole_lines(first(blocks)))) if first else edit)
 
-    def starts_with(self, other: "Arrival") -> bool:
+    def starts_with(self, other: Arrival) -> bool:
         start = b"".join(other.content())
         position = 0
         for block in self.content():
@@ -56,5 +56,5 @@ class Arrival(Struct, frozen=True):
             position = min(len(start), position + len(block))
         return position == len(start)
 
-    def is_same(self, other: "Arrival") -> bool:
+    def is_same(self, other: Arrival) -> bool:
         return self.starts_with(other) and other.starts_with(self)

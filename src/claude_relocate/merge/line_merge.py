@@ -4,13 +4,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Generic, TypeVar
-
-Line = TypeVar("Line", bound=Hashable)
 
 
 @dataclass
-class _Hunk(Generic[Line]):
+class _Hunk[Line: Hashable]:
     """One side put `lines` in the place of `base[start:end]`."""
 
     side: int
@@ -19,7 +16,7 @@ class _Hunk(Generic[Line]):
     lines: Sequence[Line]
 
 
-def merge_lines(
+def merge_lines[Line: Hashable](
     base: Sequence[Line], first: Sequence[Line], second: Sequence[Line], *, as_list: bool = False
 ) -> list[Line] | None:
     """Both sides' edits, or None if they changed a line in different ways. `as_list` then keeps both lines."""
@@ -40,7 +37,9 @@ def merge_lines(
     return merged if set(first) & set(second) <= set(merged) else None
 
 
-def _as_list(merged: list[Line], base: Sequence[Line], first: Sequence[Line], second: Sequence[Line]) -> list[Line]:
+def _as_list[Line: Hashable](
+    merged: list[Line], base: Sequence[Line], first: Sequence[Line], second: Sequence[Line]
+) -> list[Line]:
     """Wherever a line was moved to, it is there unless one side removed it, and no more often than on either."""
     removed = set(base) - (set(first) & set(second))
     placed = set(merged)
@@ -52,7 +51,7 @@ def _as_list(merged: list[Line], base: Sequence[Line], first: Sequence[Line], se
     return lines
 
 
-def _hunks(side: int, base: Sequence[Line], changed: Sequence[Line]) -> Iterator[_Hunk[Line]]:
+def _hunks[Line: Hashable](side: int, base: Sequence[Line], changed: Sequence[Line]) -> Iterator[_Hunk[Line]]:
     """As small as they can be told apart, so that as few as possible overlap."""
     for kind, start, end, new_start, new_end in SequenceMatcher(None, base, changed, autojunk=False).get_opcodes():
         lines = changed[new_start:new_end]
@@ -65,7 +64,7 @@ def _hunks(side: int, base: Sequence[Line], changed: Sequence[Line]) -> Iterator
             yield _Hunk(side, start, end, lines)
 
 
-def _overlapping(hunks: list[_Hunk[Line]]) -> list[list[_Hunk[Line]]]:
+def _overlapping[Line: Hashable](hunks: list[_Hunk[Line]]) -> list[list[_Hunk[Line]]]:
     groups: list[list[_Hunk[Line]]] = []
     end = 0
     for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.end)):
@@ -78,7 +77,7 @@ def _overlapping(hunks: list[_Hunk[Line]]) -> list[list[_Hunk[Line]]]:
     return groups
 
 
-def _applied(base: Sequence[Line], start: int, end: int, hunks: list[_Hunk[Line]]) -> list[Line]:
+def _applied[Line: Hashable](base: Sequence[Line], start: int, end: int, hunks: list[_Hunk[Line]]) -> list[Line]:
     lines: list[Line] = []
     for hunk in hunks:
         lines += [*base[start : hunk.start], *hunk.lines]
@@ -86,7 +85,9 @@ def _applied(base: Sequence[Line], start: int, end: int, hunks: list[_Hunk[Line]
     return [*lines, *base[start:end]]
 
 
-def _settled(base: list[Line], first: list[Line], second: list[Line], as_list: bool) -> list[Line] | None:
+def _settled[Line: Hashable](
+    base: list[Line], first: list[Line], second: list[Line], as_list: bool
+) -> list[Line] | None:
     if first in (base, second):
         return second
     if second == base:

@@ -63,7 +63,7 @@ def _parsed(content: bytes, path: Path) -> Past:
         if fields["format"] > FORMAT:
             raise Refused(f"{path} was written by a newer claude-relocate", hint="upgrade it")
         past = msgspec.convert(fields, _Stored).past
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         return Past()
     return past if past.is_valid(is_safe_memory_name) else Past()
 
@@ -129,7 +129,7 @@ def forget_past(profile: Profile, project: str) -> None:
         durable.remove(past_path(profile, folder))
 
 
-def carry_past(merger: "Merger", source: Path, target: Path, *, copy: bool) -> None:
+def carry_past(merger: Merger, source: Path, target: Path, *, copy: bool) -> None:
     """Let it follow the files of a memory folder within the profile."""
     from claude_relocate.merge.arrival import Arrival
 

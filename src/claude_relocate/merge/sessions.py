@@ -101,7 +101,7 @@ class SessionMerger:
 
     def _merge_transcript(
         self, session: ArrivingSession, arrive_as: Callable[[str], Arrival]
-    ) -> tuple[Filed, "_Met | None"]:
+    ) -> tuple[Filed, _Met | None]:
         arrival = arrive_as(session.id)
         others = list(self._other_copies(session, arrival))
         if not others:
@@ -121,7 +121,7 @@ class SessionMerger:
         return self._add(session, arrive_as, session.id), None
 
     def _settle_name(
-        self, session: ArrivingSession, stored: StoredSession, relation: Relation, met: "_Met", sidecar: Arrival | None
+        self, session: ArrivingSession, stored: StoredSession, relation: Relation, met: _Met, sidecar: Arrival | None
     ) -> None:
         arriving = met.arriving.naming if session.name is None else Naming(session.name, session.name.title)
         meeting = MetNames(relation, arriving, met.present.naming, session.id, session.origin)
@@ -132,7 +132,7 @@ class SessionMerger:
         session: ArrivingSession,
         stored: StoredSession,
         relation: Relation,
-        met: "_Met",
+        met: _Met,
         parts: dict[Part, Arrival],
     ) -> dict[Part, Arrival]:
         """The side that is further on says which tasks there are. Returns the parts that are still to be filed."""
@@ -153,7 +153,7 @@ class SessionMerger:
                 yield name, target, there
 
     def _branch(
-        self, session: ArrivingSession, arrive_as: Callable[[str], Arrival], arriving: RecordChain, other: "_Copy"
+        self, session: ArrivingSession, arrive_as: Callable[[str], Arrival], arriving: RecordChain, other: _Copy
     ) -> Filed:
         """Both went on. A session that was moved while it ran has only its later turns at the old place."""
 

@@ -20,14 +20,14 @@ class TextLines:
     ending: bytes = b"\n"
 
     @classmethod
-    def of(cls, content: bytes) -> "TextLines | None":
+    def of(cls, content: bytes) -> TextLines | None:
         """None if it is not text."""
         if b"\0" in content:
             return None
         mark = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
         return cls(content.removeprefix(mark).splitlines(), mark, b"\r\n" if b"\r\n" in content else b"\n")
 
-    def with_lines(self, lines: Sequence[bytes]) -> "TextLines":
+    def with_lines(self, lines: Sequence[bytes]) -> TextLines:
         return replace(self, lines=lines)
 
     def content(self) -> bytes:

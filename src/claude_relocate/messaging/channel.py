@@ -5,16 +5,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
 import msgspec
-
-T = TypeVar("T")
 
 _LINE_LIMIT = 64 << 20
 
 
-class Channel(Generic[T]):
+class Channel[T]:
     """Sending never blocks, so two ends that both write cannot wait for each other.
 
     It works on copies of the descriptors: a thread that is still blocked on one keeps nobody from closing the

@@ -64,7 +64,7 @@ def question(profile: Profile, receiver: Registration, envelope: Envelope, timeo
 @contextmanager
 def _open(
     profile: Profile, receiver: Registration, envelope: Envelope, timeout: float | None, *, takes_replies: bool
-) -> Iterator["_Exchange"]:
+) -> Iterator[_Exchange]:
     require_inbox(receiver)
     with ExitStack() as stack:
         try:

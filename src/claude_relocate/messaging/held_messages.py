@@ -1,14 +1,11 @@
 """Messages that wait for a person's yes, within the client's limits."""
 
 import time
-from typing import Generic, TypeVar
 
 from claude_relocate.claude.live.frames import HOLD_LIMIT
 
-T = TypeVar("T")
 
-
-class HeldMessages(Generic[T]):
+class HeldMessages[T]:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._held: dict[str, tuple[float, T]] = {}

@@ -97,7 +97,7 @@ class Inbox:
         self._thread.start()
         atexit.register(self.close)
 
-    def __enter__(self) -> "Inbox":
+    def __enter__(self) -> Inbox:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -72,7 +72,7 @@ def likely_folders(profile: Profile) -> set[str]:
     return set()
 
 
-def listen_as_peer(profile: Profile) -> "Listener":
+def listen_as_peer(profile: Profile) -> Listener:
     """This process's own inbox."""
     own = registry.registration(profile, os.getpid())
     if own and listens(own.pid, own.messaging_socket_path or ""):
@@ -80,7 +80,7 @@ def listen_as_peer(profile: Profile) -> "Listener":
     return Listener(profile)
 
 
-def listen_beside(profile: Profile, receiver: Registration) -> "Listener":
+def listen_beside(profile: Profile, receiver: Registration) -> Listener:
     """A passing address for one receiver's answers."""
     return Listener(profile)
 
@@ -117,11 +117,11 @@ def _pid_of(end: str, handle: int) -> int:
     return pid.value
 
 
-def _is_done(operation: "_winapi.Overlapped", milliseconds: int = 0) -> bool:
+def _is_done(operation: _winapi.Overlapped, milliseconds: int = 0) -> bool:
     return _winapi.WaitForSingleObject(operation.event, milliseconds) == _winapi.WAIT_OBJECT_0
 
 
-def _cancel(operation: "_winapi.Overlapped") -> None:
+def _cancel(operation: _winapi.Overlapped) -> None:
     with suppress(OSError):
         operation.cancel()
         operation.GetOverlappedResult(True)  # until then, the kernel may still use its buffer

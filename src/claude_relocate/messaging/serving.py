@@ -44,7 +44,7 @@ def serve_request(profile: Profile) -> None:
     channel.close()
 
 
-def _next(requests: "SimpleQueue[Request]") -> Request:
+def _next(requests: SimpleQueue[Request]) -> Request:
     while True:
         with suppress(Empty):  # an interruption is noticed only between waits
             return requests.get(timeout=0.5)

@@ -94,7 +94,7 @@ def likely_folders(profile: Profile) -> set[str]:
     return {*_session_folders(profile), addresses.socket_folder(os.environ, _UID)}
 
 
-def listen_as_peer(profile: Profile) -> "Listener":
+def listen_as_peer(profile: Profile) -> Listener:
     """This process's own inbox, where the profile's sessions will also send receipts."""
     common = addresses.common_socket_folder(_UID)
     folders = _session_folders(profile) or {addresses.socket_folder(os.environ, _UID)}
@@ -119,7 +119,7 @@ def _is_private(folder: str) -> bool:
     return stat.S_ISDIR(status.st_mode) and status.st_uid == _UID and not status.st_mode & 0o077
 
 
-def listen_beside(profile: Profile, receiver: Registration) -> "Listener":
+def listen_beside(profile: Profile, receiver: Registration) -> Listener:
     """A passing address for one receiver's answers, which it sends only to its own folder."""
     return Listener(addresses.socket_beside(receiver.messaging_socket_path or ""))
 

@@ -81,9 +81,7 @@ StandInReport = Heard | Failure
 class StandIn:
     """The bridge's handle on one such process."""
 
-    def __init__(
-        self, profile: Profile, hear: Callable[["StandIn", StandInReport | None], object], party: Party
-    ) -> None:
+    def __init__(self, profile: Profile, hear: Callable[[StandIn, StandInReport | None], object], party: Party) -> None:
         command = [sys.executable, "-m", __name__, str(profile.root)]
         pipe = subprocess.PIPE
         # In its own process group it survives Ctrl-C. In `/`, no file of the user's shadows a module.

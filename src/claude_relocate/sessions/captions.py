@@ -24,7 +24,7 @@ def when(message: Message) -> str:
     """The local time."""
     try:
         return f"{datetime.fromtimestamp(time):%Y-%m-%d %H:%M}" if (time := moment(message.timestamp)) else ""
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return ""
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from claude_relocate.claude.transcript.subagents import subagent_files
 from claude_relocate.claude.transcript.usage import Tokens, context_size, latest_responses
 from claude_relocate.sessions.read import as_session, read_outline
 
-_LAST_DATE = datetime(9999, 1, 1, tzinfo=timezone.utc).timestamp()
+_LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 class Commit(msgspec.Struct):
@@ -167,4 +167,4 @@ def _expiry(session: Session, profile: Profile) -> datetime | None:
     if session.archived:
         return None
     expires = session.path.stat().st_mtime + lifetime(profile)
-    return datetime.fromtimestamp(min(max(expires, 0), _LAST_DATE), timezone.utc)
+    return datetime.fromtimestamp(min(max(expires, 0), _LAST_DATE), UTC)

@@ -1,6 +1,7 @@
 """A conversation as people read it: numbered messages, with each tool call beside its result."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import batched
 from typing import IO, Any
 
 import msgspec
@@ -88,8 +89,8 @@ def read_messages(
     file: IO[bytes], outline: Outline, numbers: Sequence[int], states: Mapping[int, MessageState]
 ) -> Iterator[Message]:
     """These messages of an outlined file, each read when it is taken."""
-    for start in range(0, len(numbers), _AT_ONCE):
-        yield from read_members(file, outline.members(numbers[start : start + _AT_ONCE]), states)
+    for batch in batched(numbers, _AT_ONCE, strict=False):
+        yield from read_members(file, outline.members(batch), states)
 
 
 def read_members(

@@ -70,7 +70,7 @@ class Reading(msgspec.Struct, frozen=True):
     turns: Callable[[], list[Turn]] = list
 
     @staticmethod
-    def of(conversation: Conversation) -> "Reading":
+    def of(conversation: Conversation) -> Reading:
         messages = conversation.messages
         return Reading(conversation, lambda: messages, lambda: messages, lambda subagent: subagent.messages)
 

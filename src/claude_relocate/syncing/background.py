@@ -11,7 +11,7 @@ AFTER_END = "--after-end"
 AT_ONCE = "--at-once"
 
 
-def start_sync(*options: str, environment: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
+def start_sync(*options: str, environment: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
     """It outlives this process, and keeps none of its streams open."""
     command = [sys.executable, "-m", "claude_relocate", "sync", BY_HOOK, *options]
     flags = 0

@@ -115,5 +115,5 @@ def _identity(folder: str) -> _Identity | None:
         status = os.stat(folder)
         # Some network drives give every folder the inode 0.
         return (status.st_ino, birth_time(folder) or status.st_dev) if status.st_ino else None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

@@ -26,7 +26,7 @@ class Line(NamedTuple):
     def last(self) -> str:
         return self.records[-1]
 
-    def has_all_of(self, other: "Line") -> bool:
+    def has_all_of(self, other: Line) -> bool:
         return set(other.records).issubset(self.records)
 
 

@@ -19,7 +19,7 @@ def read_failure(state: str) -> tuple[float, str] | None:
         with open(os.path.join(state, "sync", FAILURE_FILE), "rb") as file:
             fields = json.load(file)
         return float(fields["since"]), str(fields["error"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

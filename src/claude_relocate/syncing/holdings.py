@@ -85,7 +85,7 @@ def read_holdings(profile: Profile, store_id: str) -> Holdings:
     new = new_holdings(profile, store_id)
     try:
         found = decoded((sync_folder(profile) / HOLDINGS_FILE).read_bytes(), Holdings)
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return new
     if found.store_id != store_id:
         return new

@@ -19,11 +19,11 @@ class Key:
         self.text = text
 
     @classmethod
-    def generate(cls) -> "Key":
+    def generate(cls) -> Key:
         return cls(str(_age().x25519.Identity.generate()))
 
     @classmethod
-    def parse(cls, typed: str) -> "Key":
+    def parse(cls, typed: str) -> Key:
         """The key alone, or in a file as `age-keygen` writes it. It never appears in an error."""
         words = [word.strip("\ufeff'\"").upper() for word in typed.split()]
         text = next((word for word in words if word.startswith(_PREFIX)), "")
@@ -34,7 +34,7 @@ class Key:
             raise Refused("the key is incomplete or mistyped", hint=hint) from None
 
     @classmethod
-    def of(cls, profile: Profile) -> "Key":
+    def of(cls, profile: Profile) -> Key:
         try:
             return cls(key_path(profile).read_text("ascii", "replace").strip())
         except FileNotFoundError:

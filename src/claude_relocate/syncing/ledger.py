@@ -9,11 +9,9 @@ not know of each other. No clock takes part in any of this.
 import json
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
-
-T = TypeVar("T")
 
 # By machine: the number of its latest sync that is included.
 Seen = dict[str, int]
@@ -231,7 +229,7 @@ def kept_unfolded(sizes: Sequence[int], new: int, most: int) -> int:
     return next((count for count, size in enumerate(sizes) if size <= sum(sizes[count + 1 :]) + new), len(sizes))
 
 
-def decoded(data: bytes, shape: type[T]) -> T:
+def decoded[T](data: bytes, shape: type[T]) -> T:
     """Raises ValueError for anything else."""
     try:
         return msgspec.json.decode(data, type=shape)

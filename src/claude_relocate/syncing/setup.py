@@ -61,7 +61,7 @@ def read_sync_file(profile: Profile, name: str) -> dict[str, Any]:
     """One of the small files in that folder. One that is missing or damaged is empty."""
     try:
         return dict(json.loads((sync_folder(profile) / name).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return {}
 
 

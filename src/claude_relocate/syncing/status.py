@@ -2,7 +2,7 @@
 
 import platform
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.errors import RelocateError, describe
@@ -88,4 +88,4 @@ def _others(profile: Profile, machines: dict[str, Machine], own: str) -> list[Ma
 
 
 def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, timezone.utc)
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

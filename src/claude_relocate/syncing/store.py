@@ -8,8 +8,9 @@ import json
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
+from itertools import batched
 from typing import NamedTuple
 
 from claude_relocate.errors import Refused, RelocateError
@@ -39,7 +40,7 @@ class ObjectName(NamedTuple):
     size: int
 
     @classmethod
-    def parse(cls, path: str) -> "ObjectName":
+    def parse(cls, path: str) -> ObjectName:
         subject, machine, number, seal, size, _ = path.rpartition("/")[2].split(".")
         return cls(subject, machine, int(number), seal, int(size))
 
@@ -121,7 +122,7 @@ class Store(ABC):
                 problem = f"the store at {self.location} has format {fields['format']}, and this release knows {FORMAT}"
                 raise Refused(problem, hint="upgrade claude-relocate")
             name, proof = str(fields["id"]), fields["proof"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             hint = "if it is still arriving, wait; else copy that file from another machine's folder"
             raise Refused(f"{MARKER} in {self.location} is cut off or was altered", hint=hint) from None
         if proof != key.tag(name):
@@ -175,7 +176,7 @@ class FolderStore(Store):
         try:
             if len(files) >= durable.MANY_FILES:
                 durable.write_out(self.location)
-            for batch in _batches(files):
+            for batch in batched(files, _SYNC_BATCH, strict=False):
                 syncer.submit(durable.sync_files, batch)
             for folder in folders | set(map(os.path.dirname, folders)) | {self.location}:
                 syncer.submit(durable.sync_folder, folder)
@@ -194,13 +195,9 @@ class FolderStore(Store):
     def _names(self, folder: str) -> list[str]:
         try:
             return os.listdir(self.file(folder))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
 
 
 def is_bucket(location: str) -> bool:
     return re.match(r"\w\w+://", location) is not None
-
-
-def _batches(files: list[str]) -> Iterator[list[str]]:
-    return (files[start : start + _SYNC_BATCH] for start in range(0, len(files), _SYNC_BATCH))

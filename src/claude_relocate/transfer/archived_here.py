@@ -10,5 +10,5 @@ def archived_chain(archive: ArchiveFolder, session: str) -> RecordChain:
     try:
         with open_archived_bundle(archive.path(session)) as bundle:
             return read_chain(bundle.lines(transcript_in(bundle)))
-    except (OSError, Refused):
+    except OSError, Refused:
         return RecordChain()

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Sequence
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ _resolved = lru_cache(maxsize=1)(paths.resolve)
 def empty_manifest(profile: Profile, project: str) -> Manifest:
     return Manifest(
         format=VERSION,
-        created=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
         host=platform.node(),
         home=_resolved(profile.home),
         profile=str(profile.root),

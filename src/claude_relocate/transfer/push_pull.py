@@ -241,7 +241,7 @@ def _receive_offer(wire: Wire, sender: str) -> tuple[Manifest, list[Offered]]:
     digests = offer.digests or [""] * len(offer.counts)
     if not len(offer.counts) == len(digests) == len(manifest.files):
         raise wire.confusion()
-    return manifest, list(map(Offered, manifest.files, offer.counts, digests))
+    return manifest, list(map(Offered, manifest.files, offer.counts, digests, strict=False))
 
 
 def _receive(

@@ -63,7 +63,7 @@ class Redacted(Contents):
             return line
         try:
             record = dict(splice.load(line.strip(b"\0 \r\n")))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             self._redactor.counts["damaged lines"] += 1  # the client passes over them too
             return b""
         shared = self._sharer.record(record)
@@ -74,7 +74,7 @@ class Redacted(Contents):
     def _document(self, data: bytes) -> bytes:
         try:
             document = splice.load(data)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return self._text(data)
         masked = self._redactor.data(document)
         return data if masked == document else splice.dump(masked, raw_bytes=True)

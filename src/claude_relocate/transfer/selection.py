@@ -72,7 +72,7 @@ def gather(
     return gatherer.finish(roots, with_mcp=with_mcp)
 
 
-def _add_chosen(gatherer: "_Gatherer", profile: Profile, handles: Sequence[str]) -> list[str]:
+def _add_chosen(gatherer: _Gatherer, profile: Profile, handles: Sequence[str]) -> list[str]:
     """Returns those of them that only our archive has."""
     from claude_relocate.catalogue.lookup import find_session
 

@@ -7,15 +7,13 @@ import io
 import json
 import struct
 import zlib
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import msgspec
 
 from claude_relocate import ssh
 from claude_relocate.bundle import format
 from claude_relocate.errors import Refused, RelocateError, error_for
-
-T = TypeVar("T")
 
 _LENGTH = struct.Struct(">I")
 _MOST_FRAME_BYTES = format.MOST_MANIFEST_BYTES
@@ -37,10 +35,10 @@ class Wire(io.RawIOBase):
         self.write(b"M" + zlib.compress(format.encode({kind: message})))
         self._link.writer.flush()
 
-    def receive(self, shape: type[T]) -> T:
+    def receive[T](self, shape: type[T]) -> T:
         return self._parse(self._frame(), shape)
 
-    def receive_bundle(self, file: IO[bytes], closing: type[T]) -> T:
+    def receive_bundle[T](self, file: IO[bytes], closing: type[T]) -> T:
         """Packed blocks start with gzip's mark, so the first message ends the bundle. It is returned."""
         while not (frame := self._frame()).startswith(b"M"):
             file.write(frame)
@@ -49,13 +47,13 @@ class Wire(io.RawIOBase):
         file.seek(0)
         return self._parse(frame, closing)
 
-    def _parse(self, frame: bytes, shape: type[T]) -> T:
+    def _parse[T](self, frame: bytes, shape: type[T]) -> T:
         try:
             fields = json.loads(zlib.decompressobj().decompress(frame[1:], _MOST_FRAME_BYTES))
             if "error" not in fields:
                 return msgspec.convert(fields["message"], shape)
             code, message, state, hint = msgspec.convert(fields["error"], tuple[int, str, str, str])
-        except (ValueError, KeyError, TypeError, RecursionError, zlib.error):
+        except ValueError, KeyError, TypeError, RecursionError, zlib.error:
             raise self.confusion() from None
         raise error_for(code, f"on {self._peer}: {message}", state=state, hint=hint)
 

@@ -16,7 +16,7 @@ def read_config(profile: Profile, *, may_be_empty: bool = False) -> dict[str, An
     """A missing one is empty. One that a full disk has emptied is damaged: the client does not start with it."""
     try:
         data = profile.config.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     try:
         if may_be_empty or data.removeprefix(BOM_UTF8).strip():

@@ -3,8 +3,6 @@
 The start hook imports this module, so it imports next to nothing.
 """
 
-from __future__ import annotations
-
 import json
 import os
 

@@ -40,6 +40,6 @@ def _clean_value(flag: str, value: str) -> str:
         cleaned = json.loads(
             value, object_hook=lambda members: {k: v for k, v in members.items() if k not in _SECRET_KEYS}
         )
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return "{}"
     return value if cleaned == whole else json.dumps(cleaned, separators=(",", ":"))

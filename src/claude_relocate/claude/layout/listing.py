@@ -20,7 +20,7 @@ _SUFFIX_LENGTH = len(TRANSCRIPT_SUFFIX)
 
 class Listing(NamedTuple):
     # By file name without its ending, which is the ID if the file is a session's own.
-    transcripts: dict[str, "os.DirEntry[str]"]
+    transcripts: dict[str, os.DirEntry[str]]
     # The other names. A session's side folder is named by its ID.
     others: set[str]
     # The paths of the transcripts that the client has put away, by session.
@@ -32,7 +32,7 @@ def own_worktrees_prefix(folder: str) -> str:
     return folder + folder_name("/.claude/worktrees/")
 
 
-def list_folder(folder: str, entries: "list[os.DirEntry[str]] | None" = None) -> Listing:
+def list_folder(folder: str, entries: list[os.DirEntry[str]] | None = None) -> Listing:
     """`entries` are the folder's, if they are at hand."""
     listing = Listing({}, set(), {})
     for entry in list(os.scandir(folder)) if entries is None else entries:
@@ -55,7 +55,7 @@ def is_transcript(name: str) -> bool:
     return name.endswith(TRANSCRIPT_SUFFIX) or is_set_aside(os.path.basename(name))
 
 
-def is_transcript_file(entry: "os.DirEntry[str]") -> bool:
+def is_transcript_file(entry: os.DirEntry[str]) -> bool:
     return entry.name.endswith(TRANSCRIPT_SUFFIX) and not entry.name.startswith(".") and entry.is_file()
 
 

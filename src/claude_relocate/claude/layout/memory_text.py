@@ -24,7 +24,7 @@ def linked_files(line: bytes) -> set[str]:
 def relinked(line: bytes, renamed: Mapping[str, str]) -> bytes:
     """All in one pass, since one file's new name can be another's old one."""
 
-    def replace(link: "re.Match[bytes]") -> bytes:
+    def replace(link: re.Match[bytes]) -> bytes:
         written = os.fsdecode(link[2])
         if (name := renamed.get(unquote(written))) is None:
             return link[0]

@@ -62,7 +62,7 @@ def folder_aliases(profile: Profile) -> dict[str, list[str]]:
     return found
 
 
-def transcripts_in(folder: StrPath) -> Iterator["os.DirEntry[str]"]:
+def transcripts_in(folder: StrPath) -> Iterator[os.DirEntry[str]]:
     """The transcripts directly in a folder. Old clients put subagents' there too, as `agent-*.jsonl`."""
     with os.scandir(folder) as entries:
         yield from filter(is_transcript_file, entries)
@@ -80,7 +80,7 @@ def read_folder(folder: StrPath, only: Collection[str] | None = None) -> Project
     return ProjectFolder(path, [_with_outer_owner(session, sessions) for session in sessions], loose)
 
 
-def entries_by_session(folder: StrPath) -> dict[str, list["os.DirEntry[str]"]]:
+def entries_by_session(folder: StrPath) -> dict[str, list[os.DirEntry[str]]]:
     """An entry of no session is alone under its own name."""
     with os.scandir(folder) as scanned:
         entries = sorted(scanned, key=lambda entry: entry.name)
@@ -90,7 +90,7 @@ def entries_by_session(folder: StrPath) -> dict[str, list["os.DirEntry[str]"]]:
     return groups
 
 
-def stored_session(folder: Path, name: str, entries: list["os.DirEntry[str]"]) -> StoredSession | None:
+def stored_session(folder: Path, name: str, entries: list[os.DirEntry[str]]) -> StoredSession | None:
     """None if no transcript is among the entries. Its own decides the owner, but the clean-up may have taken that."""
     transcripts = sorted(filter(is_transcript_file, entries), key=lambda entry: entry.name != name + TRANSCRIPT_SUFFIX)
     owner = next(filter(None, map(read_owner, transcripts)), None)
@@ -104,7 +104,7 @@ def read_session(transcript: StrPath) -> StoredSession:
     return found[0] if found else StoredSession(path.stem, path.parent, read_owner(path), (path.name,))
 
 
-def _session_named_by(entry: "os.DirEntry[str]") -> str:
+def _session_named_by(entry: os.DirEntry[str]) -> str:
     if entry.name.startswith(SUBAGENT_PREFIX) and is_transcript_file(entry) and (parent := read_parent(entry)):
         return parent
     return session_of(entry.name)

@@ -28,7 +28,7 @@ def lifetime(profile: Profile, projects: Iterable[str] = (), known: KnownPaths |
     days = [DEFAULT_DAYS if usual is None else usual]
     try:
         named = (known or KnownPaths(profile)).all
-    except (Refused, OSError):
+    except Refused, OSError:
         named = []
     for project in {*named, *projects}:
         if (own := _days(settings.project_scopes(project, repository_root(project) or project))) is not None:

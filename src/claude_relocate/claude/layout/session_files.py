@@ -110,7 +110,7 @@ class SessionFiles:
             folders = inner
         return found
 
-    def _is_searched(self, entry: "os.DirEntry[str]", *, is_top: bool) -> bool:
+    def _is_searched(self, entry: os.DirEntry[str], *, is_top: bool) -> bool:
         is_wanted = entry.name not in _NEVER_SEARCHED and entry.path not in self._ignored
         return is_wanted and entry.is_dir(follow_symlinks=is_top)
 
@@ -145,7 +145,7 @@ def is_users_own(folder: Path) -> bool:
         return True
 
 
-def _entries(folder: Path | str) -> list["os.DirEntry[str]"]:
+def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
     """Another user's folder holds nothing of this profile's. Any other failure could hide a session's file."""
     try:
         return entries_if_any(folder)

@@ -54,7 +54,7 @@ def read_settings(path: Path) -> Settings:
     """Like the client, this passes over a file that it cannot read."""
     try:
         return read_document(path) if os.path.isfile(path) else {}
-    except (Refused, OSError, ValueError):
+    except Refused, OSError, ValueError:
         return {}
 
 

@@ -67,7 +67,7 @@ def folder_stamp(folder: str) -> str:
     return f"+{crc32(ascii(found).encode()):x}" if found else ""
 
 
-def _status(entry: "os.DirEntry[str]") -> os.stat_result | None:
+def _status(entry: os.DirEntry[str]) -> os.stat_result | None:
     try:
         return entry.stat()
     except FileNotFoundError:

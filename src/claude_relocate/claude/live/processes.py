@@ -38,7 +38,7 @@ def claude_folders() -> dict[int, str]:
             process = psutil.Process(pid)
             if is_claude(process.name(), process.cmdline()):
                 found[pid] = process.cwd()
-        except (psutil.Error, OSError):
+        except psutil.Error, OSError:
             continue
     return found
 

@@ -71,7 +71,7 @@ def registered(profile: Profile) -> list[Registration]:
     """The records whose process still runs."""
     try:
         names = os.listdir(profile.registry)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
     pids = sorted(int(name[:-5]) for name in names if name.endswith(".json") and name[:-5].isdecimal())
     return [record for pid in pids if (record := registration(profile, pid))]
@@ -92,7 +92,7 @@ def registration(profile: Profile, pid: int) -> Registration | None:
             if record is None:
                 time.sleep(pause)
                 record = _read(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     if record is None or start is None or not is_same_process(record, start):
         return None
@@ -165,7 +165,7 @@ def _stat(pid: int) -> list[bytes] | None:
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()
-    except (FileNotFoundError, ProcessLookupError, PermissionError):
+    except FileNotFoundError, ProcessLookupError, PermissionError:
         return None
     return None if fields[0] == b"Z" else fields
 

@@ -130,7 +130,7 @@ class Editor:
 
         try:
             words = load(launcher.encode("utf-8", "surrogateescape"))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             words = None
         if not isinstance(words, list):
             return show_change(self.shown, launcher, re.sub(r'(?:"[^"]*"|\S)+', moved, launcher))

@@ -41,7 +41,7 @@ def in_json(change: Callable[[dict[str, Any]], dict[str, Any]], otherwise: Chang
     def changed(value: str) -> str:
         try:
             document = load(value.encode("utf-8", "surrogateescape"))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return otherwise(value)
         if not isinstance(document, dict) or (new := change(document)) == document:
             return value

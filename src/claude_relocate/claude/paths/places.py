@@ -7,11 +7,11 @@ it with the real folder, and that is how the model learns of the move.
 """
 
 import re
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import NamedTuple
 
 
-class Form(str, Enum):
+class Form(StrEnum):
     """A kind of file. The operation log stores these values."""
 
     TRANSCRIPT = "transcript"

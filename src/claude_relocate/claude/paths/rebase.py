@@ -37,10 +37,10 @@ class Rebase:
     def __bool__(self) -> bool:
         return any(old != new for old, new in self.pairs)
 
-    def adding(self, pairs: Iterable[Pair]) -> "Rebase":
+    def adding(self, pairs: Iterable[Pair]) -> Rebase:
         return Rebase([*self.pairs, *pairs], self.home, self._platform)
 
-    def backward(self) -> "Rebase":
+    def backward(self) -> Rebase:
         """From the new folders to the old ones."""
         return Rebase([(new, old) for old, new in self.pairs], self.home, self._platform)
 

@@ -73,7 +73,7 @@ class Schedules:
 def _records_on(line: bytes) -> list[dict[str, Any]]:
     try:
         return [load(line[start:end]) for start, end in whole_objects(line)]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
 
 

@@ -30,7 +30,7 @@ class Position(NamedTuple):
     open_quote: str
 
     @classmethod
-    def after(cls, line: str) -> "Position":
+    def after(cls, line: str) -> Position:
         # Quoting starts afresh in a substitution, even between double quotes.
         outer, opening, inner = line.rpartition("$(")
         if opening and ")" not in inner and cls.after(outer).open_quote != "'":
@@ -46,7 +46,7 @@ class Position(NamedTuple):
         return cls(words, "$()" if line.endswith(")") else "", "")
 
     @property
-    def script(self) -> "Position | None":
+    def script(self) -> Position | None:
         """The same position for the inner shell of `sh -c '...'`."""
         return Position.after(self.start) if runs_script(self.words) else None
 

@@ -27,7 +27,7 @@ def read_records(file: IO[bytes]) -> Iterator[Record]:
             record = _decode_plain(line)
             record.start, record.length = start, len(line)
             records = [record] if line[0] == _BRACE else records_on(line, start)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             records = records_on(line, start)
         for record in records:
             if not record.type.startswith("api-request"):

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from claude_relocate.claude.transcript.node import R
+from claude_relocate.claude.transcript.node import Node
+from claude_relocate.claude.transcript.schemas.record import Record
 
 # How many records before a gap are looked at.
 _REACH = 200
 
 
-def find_stand_ins(nodes: dict[str, R]) -> dict[str, str]:
+def find_stand_ins[R: (Record, Node)](nodes: dict[str, R]) -> dict[str, str]:
     """For each record whose parent is missing, the one that it most likely followed. `nodes` are in file order."""
     records = list(nodes.values())
     gaps = [
@@ -36,7 +37,7 @@ def find_stand_ins(nodes: dict[str, R]) -> dict[str, str]:
     return stand_ins
 
 
-def _place_in_effect(place: int, records: Sequence[R]) -> int:
+def _place_in_effect[R: (Record, Node)](place: int, records: Sequence[R]) -> int:
     """An attachment can be written some records before its parent. The message that follows it tells its place."""
     family = {records[place].uuid}
     for later, record in enumerate(records[place : place + _REACH], place):
@@ -47,7 +48,7 @@ def _place_in_effect(place: int, records: Sequence[R]) -> int:
     return place
 
 
-def _unrelated(records: Sequence[R], orphan: R) -> list[R]:
+def _unrelated[R: (Record, Node)](records: Sequence[R], orphan: R) -> list[R]:
     """Without the orphan and what descends from it, which would lead back to the gap."""
     family = {orphan.uuid}
     for record in records:
@@ -56,7 +57,7 @@ def _unrelated(records: Sequence[R], orphan: R) -> list[R]:
     return [record for record in records if record.uuid not in family]
 
 
-def _last_turns(records: Sequence[R], wanted: set[int]) -> dict[str, int]:
+def _last_turns[R: (Record, Node)](records: Sequence[R], wanted: set[int]) -> dict[str, int]:
     """For the records at the wanted places, the place of the last prompt or response that descends from each, or -1."""
     found: dict[str, int] = {}
     from_children: dict[str | None, int] = {}
@@ -70,7 +71,7 @@ def _last_turns(records: Sequence[R], wanted: set[int]) -> dict[str, int]:
     return found
 
 
-def _end_of(records: Sequence[R]) -> str:
+def _end_of[R: (Record, Node)](records: Sequence[R]) -> str:
     """The last message, or what was attached to it. A later record may hang off an earlier message."""
     start = max((place for place, record in enumerate(records) if record.message or record.is_boundary), default=0)
     following = {records[start].uuid: None}

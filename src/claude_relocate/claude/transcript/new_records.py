@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -22,7 +22,7 @@ def name_lines(session: str, name: str) -> bytes:
 
 
 def name_sidecar(name: str) -> bytes:
-    now = datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return sidecar_of(SessionName(name, at=now))
 
 

@@ -1,7 +1,5 @@
 """A record's place in the tree and in its file, without its content. A long session's fit into memory."""
 
-from typing import TypeVar
-
 import msgspec
 
 from claude_relocate.claude.transcript.schemas.record import Compaction, Record
@@ -29,10 +27,6 @@ class Node(msgspec.Struct, gc=False):
     compact_metadata: Compaction | None
     leaf_uuid: str | None
     explicit: bool | None
-
-
-# What a tree can be made of.
-R = TypeVar("R", Record, Node)
 
 
 def time_of(record: Record | Node) -> float | None:

@@ -52,7 +52,7 @@ def without_signed_blocks(line: bytes, is_unwanted: Callable[[bytes], bool]) -> 
         message = splice.members(line)["message"]
         content = splice.members(line, message.value_start, message.end)["content"]
         blocks = [line[block.start : block.end] for block in splice.children(line, content.value_start, content.end)]
-    except (ValueError, KeyError, RecursionError):
+    except ValueError, KeyError, RecursionError:
         return line
     kept = [one for one in blocks if not ((_read_block(one) or OnlyType()).type in _SIGNED_TYPES and is_unwanted(one))]
     if len(kept) == len(blocks):

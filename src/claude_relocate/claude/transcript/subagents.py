@@ -36,5 +36,5 @@ def _facts(path: Path, *, first_line: bool = False) -> SubagentFacts:
     try:
         with path.open("rb") as file:
             return _read(file.readline() if first_line else file.read()) or SubagentFacts()
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         return SubagentFacts()

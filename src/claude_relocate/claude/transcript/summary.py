@@ -184,7 +184,7 @@ def read_aliases(folder: str) -> list[str]:
     try:
         with open(os.path.join(folder, _ALIASES), encoding="utf-8-sig", errors="surrogateescape") as file:
             return [line.strip() for line in file if line.strip()]
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 
@@ -193,8 +193,8 @@ def moment(timestamp: str | float | None) -> float | None:
     if not isinstance(timestamp, str):
         return None
     try:
-        return datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()
-    except (ValueError, OverflowError, OSError):
+        return datetime.fromisoformat(timestamp).timestamp()
+    except ValueError, OverflowError, OSError:
         return None
 
 

@@ -73,7 +73,7 @@ def recorded_patch(record: Record) -> list[str]:
             for hunk in hunks or ()
             for line in ["@@ -{oldStart},{oldLines} +{newStart},{newLines} @@".format_map(hunk), *hunk["lines"]]
         ]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return []
 
 

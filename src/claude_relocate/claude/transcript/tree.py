@@ -11,17 +11,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Generic
 
 from claude_relocate.claude.transcript.gaps import find_stand_ins
-from claude_relocate.claude.transcript.node import Node, R, time_of
+from claude_relocate.claude.transcript.node import Node, time_of
 from claude_relocate.claude.transcript.schemas.record import Record
 
 _CHAIN_TYPES = {"user", "assistant", "attachment", "system"}
 _BRIDGE_SECONDS = 5
 
 
-class Tree(Generic[R]):
+class Tree[R: (Record, Node)]:
     def __init__(self, records: Iterable[R], *, mending: bool = False) -> None:
         self._records: list[R] = [record for record in records if record.uuid or record.type == "last-prompt"]
         self._is_mending = mending
@@ -70,12 +69,12 @@ class Tree(Generic[R]):
         return find_stand_ins(self.nodes)
 
     @property
-    def mended(self) -> "Tree[R]":
+    def mended(self) -> Tree[R]:
         """The tree with its gaps bridged and its hidden records loaded. An undamaged one is its own."""
         return self._mended or self
 
     @cached_property
-    def _mended(self) -> "Tree[R] | None":
+    def _mended(self) -> Tree[R] | None:
         is_damaged = self._readable is not self.nodes or self._gaps or [] in self.kept.values()
         return Tree(self._records, mending=True) if is_damaged and not self._is_mending else None
 

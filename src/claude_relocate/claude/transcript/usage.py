@@ -35,14 +35,16 @@ class Usages:
         if (response := record.response) and (counts := _counts(record)):
             self._raise(digest(response), counts)
 
-    def merge(self, other: "Usages", only: Set[int] | None = None) -> None:
+    def merge(self, other: Usages, only: Set[int] | None = None) -> None:
         for response, counts in other._counts.items():
             if only is None or (response in only and response in self._counts):
                 self._raise(response, counts)
 
     def _raise(self, response: int, counts: Counts) -> None:
         known = self._counts.get(response)
-        self._counts[response] = counts if known in (None, counts) else tuple(map(max, counts, known or ()))
+        self._counts[response] = (
+            counts if known in (None, counts) else tuple(map(max, counts, known or (), strict=False))
+        )
 
     def total(self, only: Set[int] | None = None) -> Tokens:
         counted = [counts for response, counts in self._counts.items() if only is None or response in only]

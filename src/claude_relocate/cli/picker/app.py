@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events
@@ -37,8 +37,6 @@ from claude_relocate.cli.picker.widgets import ACCENT, QUIET, Keys, Rows, line
 from claude_relocate.cli.sessions import short_path
 from claude_relocate.errors import RelocateError, describe
 from claude_relocate.sessions.read import read_conversation
-
-T = TypeVar("T")
 
 # The pause in typing or moving after which files are read.
 _PAUSE = 0.12
@@ -210,14 +208,16 @@ class SessionList(Screen[None]):
         self._problem.update(line(problem, "red"))
         self._problem.display = bool(problem)
 
-    def _attempt(self, action: Callable[[], T]) -> T | None:
+    def _attempt[T](self, action: Callable[[], T]) -> T | None:
         try:
             return action()
         except (RelocateError, OSError) as error:
             self._tell(describe(error))
             return None
 
-    def _in_background(self, kind: str, work: Callable[[], T], use: Callable[[T | None], object], pause: float) -> None:
+    def _in_background[T](
+        self, kind: str, work: Callable[[], T], use: Callable[[T | None], object], pause: float
+    ) -> None:
         """Run `work` after a pause, unless a newer job of its kind comes. Quitting never waits for it."""
         app, job = self.app, object()
         self._latest_jobs[kind] = job

@@ -15,7 +15,7 @@ _CODE = "blue"
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
@@ -25,7 +25,7 @@ def styled(markdown: str) -> Text:
     return Text("\n").join(_lines(_parser().parse(markdown)))
 
 
-def _lines(tokens: "list[Token]") -> Iterator[Text]:
+def _lines(tokens: list[Token]) -> Iterator[Text]:
     depth, marker = 0, ""
     cells: list[Text] = []
     for place, token in enumerate(tokens):
@@ -49,7 +49,7 @@ def _lines(tokens: "list[Token]") -> Iterator[Text]:
                 marker = "  "
 
 
-def _inline(token: "Token", style: str) -> Text:
+def _inline(token: Token, style: str) -> Text:
     text, styles = Text(), [style]
     for child in token.children or ():
         if child.nesting > 0:

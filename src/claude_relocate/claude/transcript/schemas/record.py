@@ -20,7 +20,7 @@ class Block(msgspec.Struct, gc=False):
     name: str | None = None
     input: Any = None
     tool_use_id: str | None = None
-    content: "str | list[Block] | Block | None" = None
+    content: str | list[Block] | Block | None = None
     is_error: bool | None = None
     source: ImageSource | str | None = None
 

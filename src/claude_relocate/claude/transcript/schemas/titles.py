@@ -12,7 +12,7 @@ class SessionName(msgspec.Struct, frozen=True, omit_defaults=True):
     # The IDs of the names that it came after.
     replaces: tuple[str, ...] = ()
 
-    def has_seen(self, other: "SessionName") -> bool:
+    def has_seen(self, other: SessionName) -> bool:
         return other.id in ("", self.id, *self.replaces)
 
 
