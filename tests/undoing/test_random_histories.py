@@ -1,6 +1,7 @@
 """Random operations, undos of undos, later work and links: nothing that the user made ever vanishes."""
 
 import os
+import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -156,6 +157,38 @@ class Histories(RuleBasedStateMachine):
         for transcript in self.transcripts():
             places.setdefault(transcript.name, set()).add(transcript.resolve())
         assert {name for name, files in places.items() if len(files) > 1} <= self.doubled
+
+
+@pytest.mark.needs("symlinks")
+@pytest.mark.parametrize("heir", ["is renamed with its folder", "is purged"])
+def test_a_merge_that_is_redone_loses_no_memory_once_the_heir_is_gone(heir):
+    state = Histories()
+    state.begin()
+    state.move_project(old="b", new="a")
+    state.keep_elsewhere(number=0, part="folder")
+    undone = undo(profile=state.profile).operation
+    if heir == "is purged":
+        shutil.rmtree(state.folder("a") / "memory")
+        del state.remembered[:2]
+        assert "MEMORY.md stays" in "".join(undo(undone, profile=state.profile).notes)
+    else:
+        state.move_project(old="a", new="c")
+        with pytest.raises(RelocateError, match="builds on"):
+            undo(undone, profile=state.profile)
+    state.nothing_has_vanished()
+
+
+@pytest.mark.needs("symlinks")
+def test_a_join_that_is_redone_loses_no_turn_if_the_heir_has_changed():
+    state = Histories()
+    state.begin()
+    state.go_on_at_another_path(number=1, project="a")
+    state.move_project(old="b", new="a")
+    state.go_on_at_another_path(number=1, project="b")
+    state.undo_newest()
+    state.go_on(number=1)
+    state.undo_newest()
+    state.nothing_has_vanished()
 
 
 @pytest.mark.slow

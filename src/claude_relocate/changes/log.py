@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from claude_relocate.changes import journal
-from claude_relocate.changes.journal import Heading, Operation
+from claude_relocate.changes.journal import Heading, LoggedStep, Operation
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.paths.rebase import Pair, Rebase
 from claude_relocate.errors import Refused, RelocateError
@@ -50,6 +50,13 @@ def moves_in_force(profile: Profile) -> list[Pair]:
 def described(heading: Heading) -> str:
     """The title, starting with what was done."""
     return heading.title if heading.title.startswith(heading.command) else f"{heading.command} {heading.title}"
+
+
+def dropped_before(profile: Profile, operation: Operation) -> Iterator[LoggedStep]:
+    """The duplicates that were dropped by what this operation undoes, and by what that undid in its turn."""
+    while operation.undoes and journal.log_path(profile, operation.undoes).exists():
+        operation = journal.read_operation(profile, operation.undoes)
+        yield from (entry for entry in operation.entries if entry.kept_in)
 
 
 def choose_operation(profile: Profile, handle: str | None) -> Operation:
@@ -103,7 +110,7 @@ def _entries(profile: Profile) -> Iterator[LogEntry]:
         blocker = later.building_on(heading) if backup and not undoer else None
         yield LogEntry(
             id=heading.id,
-            time=datetime.fromtimestamp(heading.time, timezone.utc),
+            time=datetime.fromtimestamp(heading.time, UTC),
             command=heading.command,
             title=described(heading),
             undoes=heading.undoes,
@@ -123,25 +130,29 @@ class _Footprint(NamedTuple):
     written: set[str]
     # The files that it took away, or for whose sake it dropped a duplicate.
     used: set[str]
+    # The same for the folders that it renamed, with all in them.
+    renamed: Rebase
     # The projects' paths that it moved things to, and those together with the ones that it moved them from.
     reached: Rebase
     touched: Rebase
 
     @classmethod
-    def of(cls, operation: Operation) -> "_Footprint":
+    def of(cls, operation: Operation) -> _Footprint:
         entries, pairs = operation.entries, [(new, old) for new, old in operation.back if new != old]
         taken = {entry.source for entry in entries if entry.source and entry.source != entry.target}
         return cls(
             written={entry.target for entry in entries if entry.target},
             used=taken | {entry.kept_in for entry in entries if entry.kept_in},
+            renamed=operation.renamed(),
             reached=Rebase(pairs),
             touched=Rebase([*pairs, *((old, new) for new, old in pairs)]),
         )
 
-    def builds_on(self, earlier: "_Footprint") -> bool:
+    def builds_on(self, earlier: _Footprint) -> bool:
         """Whether it used the earlier one's files, moved anything to or from their new place, or took their old one."""
         return (
             not self.used.isdisjoint(earlier.written)
+            or (bool(self.renamed) and any(map(self.renamed.moves, earlier.written)))
             or _overlap(self.touched, earlier.reached)
             or _overlap(self.reached, earlier.touched)
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_relocate.changes.journal import LoggedStep, Operation
-from claude_relocate.changes.log import described
+from claude_relocate.changes.log import described, dropped_before
 from claude_relocate.changes.plan import (
     Change,
     Create,
@@ -50,6 +50,11 @@ class _Way(NamedTuple):
         return self.now is not None and not os.path.lexists(self.now)
 
     @property
+    def stays_changed(self) -> bool:
+        """Whether it has later work from which the operation's own cannot be told."""
+        return self.has_changed and self.origin in (None, self.now) and self.entry.form is Form.OTHER
+
+    @property
     def lock(self) -> Path | None:
         return Path(self.entry.lock) if self.entry.lock else None
 
@@ -70,7 +75,8 @@ def plan_reversal(profile: Profile, operation: Operation, reversal: Reversal) ->
     plan.notes += [f"{group} has later work, so it stays as it is." for group in sorted(changed)]
     reversal.kept = changed | _branches_of(changed, operation)
     reversal.returning = {Path(way.now).stem for way in ways if way.now and _is_plain_move(way.entry)}
-    _plan_files(plan, [way for way in ways if way.entry.session not in reversal.kept], reversal)
+    going = [way for way in ways if way.entry.session not in reversal.kept]
+    _plan_files(plan, _without_only_copies(plan, operation, ways, going), reversal)
     _plan_folders(plan, operation, renamed)
     return plan
 
@@ -80,6 +86,26 @@ def _branches_of(sessions: set[str], operation: Operation) -> set[str]:
     families = set(map(overlap.kinship, sessions))
     filed = (entry.session for entry in operation.entries if overlap.is_branch(entry.session))
     return {session for session in filed if overlap.kinship(session) in families}
+
+
+def _without_only_copies(plan: Plan, operation: Operation, ways: list[_Way], going: list[_Way]) -> list[_Way]:
+    """Undoing an undo merges files again. One stays if the file that had its content cannot get that back."""
+    restored = {way.origin for way in going if not way.is_gone and not way.stays_changed}
+    unrestored = {way.origin for way in ways} - restored
+    sources = {
+        entry.source
+        for entry in dropped_before(plan.profile, operation)
+        if entry.source and entry.kept_in and entry.kept_in not in restored
+        if entry.kept_in in unrestored or not os.path.exists(entry.kept_in)
+    }
+    # It may have come back under another name, beside a file that had taken its own.
+    folders = set(map(os.path.dirname, sources))
+    returned = (way for way in going if way.now and os.path.dirname(way.now) in folders)
+    staying = [way for way in returned if way.origin is None or (way.origin == way.now and way.now in sources)]
+    plan.notes += [
+        f"{way.now} stays, since the file that it was merged into has changed or is gone." for way in staying
+    ]
+    return [way for way in going if way not in staying]
 
 
 def _is_in_use(profile: Profile, old: str, operation: Operation) -> bool:
@@ -156,7 +182,7 @@ def _plan_file(plan: Plan, way: _Way, reversal: Reversal) -> None:
     elif origin is None and not way.has_changed and not (entry.form is Form.HISTORY and reversal.kept):
         plan.steps.append(Delete(Path(now), entry.session, entry.form, way.lock))
         plan.count("files removed")
-    elif way.has_changed and origin in (None, now) and entry.form is Form.OTHER:
+    elif way.stays_changed:
         plan.notes.append(f"{now} has changed since, so it stays as it is.")
     else:
         plan.steps.append(_return(way, Path(now), Path(origin or now), reversal))
