@@ -51,11 +51,11 @@ def test_a_session_is_broken_until_it_is_mended_and_what_it_loses_is_no_dead_bra
 
 
 def test_show_and_doctor_lead_to_the_mend(profile, app, cli):
-    script = damaged(profile, app, DAMAGE["a parent never written"][0])
+    script = damaged(profile, app, DAMAGE["a torn record before a whole one"][0])
     assert f"branch {script.id} --mend" in cli("doctor", code=1).stdout
     printed = cli("show", script.id)
     assert "--mend" in printed.stdout + printed.stderr and "dead" not in printed.stdout + printed.stderr
-    assert "4 messages" in cli("branch", script.id, "--mend").stdout
+    assert "1 message" in cli("branch", script.id, "--mend").stdout
 
 
 def test_damage_that_costs_a_resume_nothing_is_no_finding(profile, app):

@@ -196,6 +196,18 @@ def test_a_purged_folder_deletes_nothing_elsewhere(pair, is_made_again):
     assert settled(laptop, desktop).keys() == {*before, "new.md"}
 
 
+def test_the_clients_markers_stay_here_and_do_not_make_a_purge_look_like_deletions(pair):
+    laptop, desktop = pair
+    before = desktop.files()
+    for is_purged in False, True:
+        if is_purged:
+            shutil.rmtree(laptop.memory)
+        for name in ".provider-account", ".other-provider", ".ask-before-move":
+            write(laptop.memory / name, "")
+        desktop.take(laptop.export())
+        assert desktop.files() == before
+
+
 @pytest.mark.parametrize("is_begun_anew", [False, True])
 def test_losing_every_note_at_once_spreads_unless_a_new_memory_was_begun_there(pair, is_begun_anew):
     laptop, desktop = pair

@@ -105,9 +105,10 @@ def test_a_loop_stops_by_itself(start, start_far, bridge):
     bridge("box:api")
     web.claude.model.script = api.claude.model.script = answer_every_message
     web.prompt(call("SendMessage", to="box:api", message="begin", summary="s"))
-    eventually(lambda: "loop between sessions was cut" in web.told + api.told)
+    eventually(lambda: "Too many messages to this session" in web.told + api.told)
     time.sleep(1)
-    assert len(web.origins) + len(api.origins) == 29
+    # As between two sessions on one machine.
+    assert len(web.origins) == len(api.origins) == len(web.origins[-1]["hopChain"]) == 32
     assert web.record["status"] == api.record["status"] == "idle"
 
 

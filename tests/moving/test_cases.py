@@ -32,6 +32,14 @@ def test_subfolders_follow_and_look_alikes_stay(profile, cli):
     assert not app.parent.exists()
 
 
+def test_rewriting_the_conversation_reaches_the_copy_of_a_call_that_the_api_is_sent(profile, cli):
+    app = add_session(profile, "/srv/app")
+    with app.open("ab") as file:
+        file.write(b'{"type":"assistant","wireToolInputs":{"toolu_1":{"command":"ls /srv/app/src"}}}\n')
+    cli("move", "/srv/app", "/srv/shop", "--rewrite-paths")
+    assert b'"ls /srv/shop/src"' in at(profile, "/srv/shop", app).read_bytes()
+
+
 def test_rewriting_the_conversation_leaves_look_alikes(profile, cli):
     add_session(profile, "/srv/app copy")
     app = add_session(profile, "/srv/app", "cd /srv/app && ls /srv/app copy/x /srv/application")

@@ -27,7 +27,7 @@ CONVERSATION_FIELDS = (
     *("*.jsonl: last-prompt.lastPrompt", "*.jsonl: queue-operation.content", "*.jsonl: call-started.input*"),
     *("*.jsonl: system.content", "*.jsonl: system.commandRun.*", "*.jsonl: system.hookInfos.*"),
     *("history.jsonl: .display", "history.jsonl: .pastedContents.*", "state.json: .intent"),
-    "history.jsonl: .inlinePastes.*.content",
+    *("history.jsonl: .inlinePastes.*.content", "*.jsonl: assistant.wireToolInputs.*"),
 )
 
 

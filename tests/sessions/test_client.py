@@ -161,8 +161,7 @@ def test_a_rewind_to_before_a_compaction(claude, cli, app):
     terminal.press("C-u")
     say(terminal, "P-last")
     session = only_session(cli, app)
-    # The client resumes with the summary that was rewound. A branch gets back what the model really had.
-    assert agreed(claude, cli, app, session) == ["P-last"]
+    assert agreed(claude, cli, app, session) == ["P-one", "P-last"]
     assert sent(claude, app, cli("branch", session, "--json").json["id"]) == sent(claude, app, session)
     assert sent(claude, app, branch_at(cli, session, "P-last")[0]) == ["P-one", "A-1", "P-last"]
 

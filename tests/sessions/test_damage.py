@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from datetime import timedelta
 
 import pytest
 
@@ -19,7 +20,7 @@ from claude_relocate.sessions.branch import plan_branch
 from support.damage import DAMAGE, NULS, TORN, WHOLE, damaged, sent, shown
 from support.model import call
 from support.samples import records
-from support.transcripts import Script
+from support.transcripts import START, Script
 
 
 @pytest.mark.parametrize("case", DAMAGE)
@@ -53,15 +54,31 @@ def test_the_clients_own_session_is_mended_across_a_lost_tool_result(claude, pro
     session = claude.ask(app, "P1\n" + call("Read", file_path=app / "a.txt"))
     claude.ask(app, "P2", "--resume", session)
     path = find_session(session).path
-    # As if minutes lay between its records, which the client does not bridge.
+    # As if minutes lay between its records.
     lines = [
         re.sub(rb'"timestamp":"[^"]*"', b'"timestamp":"2026-01-01T%02d:%02d:00.000Z"' % divmod(minute, 60), line)
         for minute, line in enumerate(path.read_bytes().splitlines(keepends=True))
     ]
     path.write_bytes(b"".join(line[:99] if b'"toolUseResult"' in line else line for line in lines))
     mended = branch_session(session, mend=True)
-    assert sent(claude, app, session) == ["P2"]
-    assert sent(claude, app, mended) == ["P1", "P2"]
+    assert shown(session) == sent(claude, app, session) == sent(claude, app, mended) == ["P1", "P2"]
+
+
+@pytest.mark.parametrize(("seconds", "bridge"), [(32, ["P2", "A2"]), (100, ["P7", "A7"])])
+def test_the_client_bridges_to_the_record_just_before_or_else_to_the_one_above(claude, profile, home, seconds, bridge):
+    script = Script(profile, app := claude.trust(home / "app"))
+
+    def turn(number, at):
+        script.fields["timestamp"] = (START + timedelta(seconds=at)).isoformat()
+        return script.turn(f"P{number}", f"A{number}").tip
+
+    fork = turn(1, 0)
+    turn(2, 30)
+    script.tip = fork
+    turn(7, 20)
+    script.tip = "never-written"
+    turn(3, seconds)
+    assert shown(script.id) == sent(claude, app, script.id) == ["P1", "A1", *bridge, "P3", "A3"]
 
 
 def test_a_compaction_still_keeps_the_messages_that_are_left(claude, profile, home):
@@ -100,8 +117,8 @@ def test_a_mended_session_keeps_compacted_turns_subagents_and_its_project(profil
 
 def test_a_branch_names_what_it_lacks_and_can_end_at_a_lost_message(profile, home):
     script = damaged(profile, home / "app", DAMAGE["a torn record before a whole one"][0])
-    assert "lacks 3 messages; --mend" in plan_branch(script.id).notes[0]
-    assert shown(branch_session(script.id, at=4)) == WHOLE[:4]
+    assert "lacks 1 message; --mend" in plan_branch(script.id).notes[0]
+    assert shown(branch_session(script.id, at=3)) == WHOLE[:3]
     with pytest.raises(UsageError):
         branch_session(script.id, at=4, mend=True)
 

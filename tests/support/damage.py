@@ -9,6 +9,7 @@ from .transcripts import Script
 
 NULS, TORN = b"\0" * 900, b'{"parentUuid":"ab'
 WHOLE = ["P1", "A1", "P2", "A2", "P3", "A3"]
+WITHOUT_P2 = ["P1", "A1", "A2", "P3", "A3"]
 
 
 def at(number, change):
@@ -20,13 +21,13 @@ DAMAGE = {
     "NULs after a record": (at(2, lambda line: line[:-1] + NULS + b"\n"), WHOLE),
     "NULs after the first": (at(0, lambda line: line[:-1] + NULS + b"\n"), WHOLE),
     "a torn record after a whole one": (at(2, lambda line: line[:-1] + TORN + b"\n"), WHOLE),
-    "NULs before a record": (at(2, lambda line: NULS + line), WHOLE[3:]),
-    "a torn record before a whole one": (at(2, lambda line: TORN + line), WHOLE[3:]),
-    "a record torn before a value": (at(2, lambda line: b'{"type":' + line), WHOLE[3:]),
-    "a mark of two joined files": (at(2, lambda line: b"\xef\xbb\xbf" + line), WHOLE[3:]),
-    "two records on a line": (at(2, lambda line: line[:-1]), WHOLE[4:]),
+    "NULs before a record": (at(2, lambda line: NULS + line), WITHOUT_P2),
+    "a torn record before a whole one": (at(2, lambda line: TORN + line), WITHOUT_P2),
+    "a record torn before a value": (at(2, lambda line: b'{"type":' + line), WITHOUT_P2),
+    "a mark of two joined files": (at(2, lambda line: b"\xef\xbb\xbf" + line), WITHOUT_P2),
+    "two records on a line": (at(2, lambda line: line[:-1]), ["P1", "A1", "P2", "P3", "A3"]),
     "the last two on a line": (at(4, lambda line: line[:-1]), WHOLE[:5]),
-    "a parent never written": (at(4, lambda line: re.sub(rb'(?<="parentUuid":")\w{8}', b"00000000", line)), WHOLE[4:]),
+    "a parent never written": (at(4, lambda line: re.sub(rb'(?<="parentUuid":")\w{8}', b"00000000", line)), WHOLE),
 }
 
 

@@ -23,7 +23,7 @@ def folder_of(world):
 
 
 def memory_of(world):
-    return {path.name: path.read_text() for path in (folder_of(world) / "memory").iterdir()}
+    return {path.name: path.read_text() for path in (folder_of(world) / "memory").glob("*.md")}
 
 
 @pytest.fixture

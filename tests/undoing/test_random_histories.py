@@ -191,6 +191,33 @@ def test_a_join_that_is_redone_loses_no_turn_if_the_heir_has_changed():
     state.nothing_has_vanished()
 
 
+def test_a_merge_that_is_redone_builds_on_the_import_that_has_its_lines():
+    state = Histories()
+    state.begin()
+    state.move_project(old="b", new="c")
+    state.move_project(old="a", new="c")
+    undone = undo(profile=state.profile).operation
+    state.import_project(project="c")
+    imported = undo(undo(profile=state.profile).operation, profile=state.profile).operation
+    undo(undone, profile=state.profile)
+    with pytest.raises(RelocateError, match="builds on"):
+        undo(imported, profile=state.profile)
+    state.nothing_has_vanished()
+
+
+def test_a_branch_made_by_a_move_takes_no_id_that_an_import_has_given():
+    state = Histories()
+    state.begin()
+    state.move_session(number=0, new="a/sub")
+    state.go_on_at_another_path(number=0, project="a")
+    state.go_on_at_another_path(number=0, project="c")
+    state.import_project(project="c")
+    state.go_on(number=1)
+    state.move_project(old="a/sub", new="a")
+    assert len({path.name for path in state.transcripts()}) == 4
+    state.no_session_is_in_two_folders()
+
+
 @pytest.mark.slow
 @pytest.mark.needs("symlinks")
 def test_nothing_vanishes_and_no_session_is_in_two_folders():

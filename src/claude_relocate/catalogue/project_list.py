@@ -9,13 +9,12 @@ import msgspec
 from claude_relocate.catalogue.index import Index, OnError, Table, Transcript
 from claude_relocate.claude import paths
 from claude_relocate.claude.layout.listing import is_resumable_name, is_subagent
-from claude_relocate.claude.layout.memory import MEMORY
+from claude_relocate.claude.layout.memory import own_memory_files
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.layout.projects import KnownPaths, folders_named_like, guess_project
 from claude_relocate.claude.transcript import END_SIZE
 from claude_relocate.claude.transcript.ownership import read_owner
 from claude_relocate.errors import RelocateError
-from claude_relocate.files.folders import files_in
 
 
 class Project(msgspec.Struct):
@@ -58,7 +57,7 @@ def list_projects(
                 present[owner] = None
                 add(owner, is_resumable_name(transcript.id), transcript.size, transcript.modified)
         try:
-            memory = [path.stat() for _, path in files_in(os.path.join(folder, MEMORY))]
+            memory = [path.stat() for path in own_memory_files(folder)]
         except OSError as error:
             index.pass_over(error)
             continue

@@ -1,5 +1,6 @@
 """The log of operations, and which of them can be taken back."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -137,12 +138,15 @@ class _Footprint(NamedTuple):
     touched: Rebase
 
     @classmethod
-    def of(cls, operation: Operation) -> _Footprint:
+    def of(cls, profile: Profile, operation: Operation) -> _Footprint:
         entries, pairs = operation.entries, [(new, old) for new, old in operation.back if new != old]
         taken = {entry.source for entry in entries if entry.source and entry.source != entry.target}
+        # Undoing an undo drops the same duplicates again, maybe under other names.
+        folders = set(map(os.path.dirname, taken))
+        again = [old for old in dropped_before(profile, operation) if os.path.dirname(old.source or "") in folders]
         return cls(
             written={entry.target for entry in entries if entry.target},
-            used=taken | {entry.kept_in for entry in entries if entry.kept_in},
+            used=taken | {entry.kept_in for entry in [*entries, *again] if entry.kept_in},
             renamed=operation.renamed(),
             reached=Rebase(pairs),
             touched=Rebase([*pairs, *((old, new) for new, old in pairs)]),
@@ -196,4 +200,4 @@ class _LaterOperations:
         return next((later for later, footprint in self._read.items() if footprint.builds_on(own)), None)
 
     def _footprint(self, operation_id: str) -> _Footprint:
-        return _Footprint.of(journal.read_operation(self._profile, operation_id))
+        return _Footprint.of(self._profile, journal.read_operation(self._profile, operation_id))

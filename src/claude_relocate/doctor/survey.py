@@ -15,7 +15,7 @@ from claude_relocate.catalogue.index import Index, OnError, Table, Transcript
 from claude_relocate.changes.log import in_force
 from claude_relocate.claude import paths
 from claude_relocate.claude.layout.config_file import entries_in, read_config
-from claude_relocate.claude.layout.memory import MEMORY
+from claude_relocate.claude.layout.memory import MEMORY, own_memory_files
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.layout.projects import KnownPaths, guess_project, is_encoded
 from claude_relocate.claude.layout.session import SUBAGENT_PREFIX
@@ -180,7 +180,7 @@ class Survey:
     def _has_memory(self, folder: str) -> bool:
         """Other than what another project reads through a link."""
         try:
-            return any(path.resolve() not in self._linked_memory for _, path in files_in(os.path.join(folder, MEMORY)))
+            return any(path.resolve() not in self._linked_memory for path in own_memory_files(folder))
         except OSError as error:
             self.index.pass_over(error)
             return False

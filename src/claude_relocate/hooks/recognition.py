@@ -5,11 +5,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from claude_relocate.claude import paths
-from claude_relocate.claude.layout.memory import MEMORY
+from claude_relocate.claude.layout.memory import own_memory_files
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.layout.projects import KnownPaths, read_folder
 from claude_relocate.errors import RelocateError
-from claude_relocate.files.folders import files_in
 
 if TYPE_CHECKING:
     from claude_relocate.doctor.tracing import Trace
@@ -47,6 +46,6 @@ def trace_among(profile: Profile, folders: list[str]) -> list[Trace]:
 
 def holds_state_of(filed: str, old: str, new: str) -> bool:
     """Whether a folder under `projects/` has a session of `old`, or memory that `new` does not see."""
-    if not paths.names_folder(new, os.path.basename(filed)) and any(files_in(os.path.join(filed, MEMORY))):
+    if not paths.names_folder(new, os.path.basename(filed)) and any(own_memory_files(filed)):
         return True
     return old in read_folder(filed).owners

@@ -14,7 +14,13 @@ import msgspec
 from claude_relocate.bundle.format import encode, is_safe_memory_name
 from claude_relocate.bundle.past import Past
 from claude_relocate.changes.exclusive import exclusive
-from claude_relocate.claude.layout.memory import MEMORY_INDEX, is_memory_file, memory_folder, usual_memory_folder
+from claude_relocate.claude.layout.memory import (
+    MARKERS,
+    MEMORY_INDEX,
+    is_memory_file,
+    memory_folder,
+    usual_memory_folder,
+)
 from claude_relocate.claude.layout.profile import Profile
 from claude_relocate.claude.paths.places import Form
 from claude_relocate.errors import Refused
@@ -79,7 +85,7 @@ def _is_wiped(past: Past, folder: Path) -> bool:
     if not (folder / MEMORY_INDEX).is_file():
         return True
     # A later session may have begun a new memory there. A few notes are more likely to have been replaced.
-    return len(notes) >= _MANY_NOTES and any(name != MEMORY_INDEX for name, _ in files_in(folder))
+    return len(notes) >= _MANY_NOTES and any(name not in (MEMORY_INDEX, *MARKERS) for name, _ in files_in(folder))
 
 
 def entries(profile: Profile, folder: Path) -> Iterator[tuple[str, bool]]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from claude_relocate.claude import paths
-from claude_relocate.claude.layout.memory import MEMORY
+from claude_relocate.claude.layout.memory import MARKERS, MEMORY
 from claude_relocate.claude.paths.editor import Editor
 from claude_relocate.files.folders import files_in
 from claude_relocate.merge.arrival import Arrival
@@ -68,7 +68,7 @@ class LooseMover:
                 else:
                     self._merger.merge(arrival, folder, origin)
         merge_memory(self._merger, files, folder, origin)
-        return len(files)
+        return len(files.keys() - MARKERS)
 
     def _carry_past(self, source: Path, target: Path, is_copy: bool) -> None:
         is_link = source.is_symlink()

@@ -42,11 +42,8 @@ class Anchor:
     """The longest run of letters and digits in a text. All usual spellings share it, but a line can end in it."""
 
     def __init__(self, text: str) -> None:
-        longest, second, *_ = [
-            *sorted(re.findall(rb"[A-Za-z0-9]+", text.encode("ascii", "replace")), key=len)[::-1],
-            b"",
-            b"",
-        ]
+        runs = re.findall(rb"[A-Za-z0-9]+", text.encode("ascii", "replace"))
+        second, longest = sorted([b"", b"", *runs], key=len)[-2:]
         self._run = run = longest[-_NARROWEST:]
         middle = len(run) // 2
         # At least one of these is on one line.

@@ -15,6 +15,8 @@ MEMORY = "memory"
 MEMORY_INDEX = "MEMORY.md"
 # Markdown in these folders of a profile gives Claude Code orders or tools.
 _STEERING = ("agents", "commands", "output-styles", "plugins", "rules", "skills")
+# Empty files about how this machine signs in. The client adds them to a memory folder when it starts (2.1.361).
+MARKERS = frozenset({".provider-account", ".other-provider", ".ask-before-move"})
 _NO_MOVES = Rebase([])
 
 
@@ -56,10 +58,15 @@ def memory_files(profile: Profile, folder: Path) -> Iterator[tuple[str, Path]]:
     return ((name, path) for name, path in files_in(folder) if is_memory_file(profile, folder, name))
 
 
+def own_memory_files(project_folder: str | Path) -> Iterator[Path]:
+    """What a folder under `projects/` holds as memory."""
+    return (path for name, path in files_in(os.path.join(project_folder, MEMORY)) if name not in MARKERS)
+
+
 def is_memory_file(profile: Profile, folder: Path, name: str) -> bool:
     """A folder that a setting chose can hold anything else besides, so only its Markdown counts."""
     if folder.is_relative_to(profile.projects):
-        return True
+        return name not in MARKERS
     return name.endswith(".md") and not any(part.startswith(".") for part in name.split("/"))
 
 

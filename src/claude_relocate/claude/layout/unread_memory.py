@@ -4,16 +4,22 @@ import os
 from collections.abc import Collection, Iterator
 
 from claude_relocate.claude import paths
-from claude_relocate.claude.layout.memory import MEMORY, memory_folder, memory_owner, usual_memory_folder
+from claude_relocate.claude.layout.memory import (
+    MEMORY,
+    memory_folder,
+    memory_owner,
+    own_memory_files,
+    usual_memory_folder,
+)
 from claude_relocate.claude.layout.profile import Profile
-from claude_relocate.files.folders import files_in, matching
+from claude_relocate.files.folders import matching
 
 
 def projects_with_unread_memory(profile: Profile, projects: Collection[str]) -> Iterator[str]:
     """Those of the profile's `projects` whose memory belongs in their repository's, and that no other project reads."""
     for project in projects:
         own = usual_memory_folder(profile, project)
-        if not any(files_in(own)) or not os.path.isdir(project):
+        if not any(own_memory_files(own.parent)) or not os.path.isdir(project):
             continue
         owner = memory_owner(project)
         # A home folder under git holds many projects, which have nothing to do with each other.

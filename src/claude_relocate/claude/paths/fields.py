@@ -19,7 +19,7 @@ from claude_relocate.files.decoding import Reader
 _TEXT = {
     *("message", "toolUseResult", "attachment", "rendered", "content", "input", "data", "display", "pastedContents"),
     *("lastPrompt", "summary", "customTitle", "aiTitle", "agentName", "tag", "commandRun", "hookInfos", "hookErrors"),
-    *("shape", "params", "error", "mcpMeta", "planContent", "intent", "detail"),
+    *("shape", "params", "error", "mcpMeta", "planContent", "intent", "detail", "wireToolInputs"),
 }
 # On nearly every record and never a path. Naming them only saves time.
 _ENVELOPE = {

@@ -31,7 +31,10 @@ THINKING_LOST = "--rewrite-paths changes earlier messages, so the model loses it
 _COMMON_FIELD = {Form.TRANSCRIPT: "cwd", Form.HISTORY: "project"}
 _SESSION_FIELD = "sessionId"
 # What the user, the model and the tools said. `attachment.snapshot` is not among them: see places.py.
-_CONVERSATION_FIELDS = ("message", "toolUseResult", "content", "lastPrompt", "rendered", "attachment.systemPrompt")
+_CONVERSATION_FIELDS = (
+    *("message", "wireToolInputs", "toolUseResult", "content", "lastPrompt", "rendered"),
+    "attachment.systemPrompt",
+)
 _SIGNATURES = {"signature", "encrypted_content", "encrypted_index"}
 _UNREADABLE = (ValueError, RecursionError)
 _ABSENT = msgspec.Raw()

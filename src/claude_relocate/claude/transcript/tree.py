@@ -1,4 +1,4 @@
-"""A transcript is a tree of records. This finds the path through it that Claude Code 2.1.358 resumes.
+"""A transcript is a tree of records. This finds the path through it that Claude Code 2.1.361 resumes.
 
 Rewinding, or opening a session in two terminals, leaves unmarked dead branches. A compaction starts a new root and
 names some older records to keep. Parallel tool calls fork the tree too, but those forks belong to the conversation.
@@ -6,11 +6,11 @@ names some older records to keep. Parallel tool calls fork the tree too, but tho
 A crash can leave a gap, or a record that damage hides from the client. `Tree.mended` has neither.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from claude_relocate.claude.transcript.gaps import find_stand_ins
 from claude_relocate.claude.transcript.node import Node, time_of
@@ -170,29 +170,41 @@ class Tree[R: (Record, Node)]:
     def _walk(self, leaf: str | None, parent_of: Callable[[R], str | None], among: dict[str, R]) -> list[R]:
         path: dict[str, R] = {}
         record = among.get(leaf or "")
-        while record and record.uuid not in path:
+        while record:
             path[record.uuid] = record
             parent = parent_of(record)
-            record = (among.get(parent) or self._bridge(record, path, among)) if parent else None
+            is_gap = parent and (parent in path or not (parent in among or parent in self._readable))
+            record = self._bridge(record, path, among) if is_gap else among.get(parent or "")
         return list(reversed(path.values()))
 
     def _bridge(self, orphan: R, path: dict[str, R], among: dict[str, R]) -> R | None:
-        """What stands in for a parent that was never written: the nearest record of the few seconds before."""
-        if (time := time_of(orphan)) is None:
-            return None
-        records = self._by_time
-        for index in reversed(range(bisect_right(records, time, key=_time))):
-            if _time(records[index]) < time - _BRIDGE_SECONDS:
-                break
-            if records[index].uuid not in path and records[index].uuid in among:
-                return records[index]
-        return None
+        """For a parent that was never written: the nearest record of the few seconds before, or the one above it."""
+        return next(
+            (
+                record
+                for record in chain(self._just_before(orphan), self._above(orphan))
+                if record.type in _CHAIN_TYPES and record.uuid in among and record.uuid not in path
+            ),
+            None,
+        )
+
+    def _just_before(self, record: R) -> Iterator[R]:
+        if (time := time_of(record)) is not None:
+            start = bisect_left(self._by_time, time - _BRIDGE_SECONDS, key=_time)
+            end = self._by_time.index(record, bisect_left(self._by_time, time, key=_time))
+            yield from (self._by_time[place] for place in reversed(range(start, end)))
+
+    def _above(self, record: R) -> Iterator[R]:
+        while above := self._previous.get(record.uuid):
+            yield (record := self.nodes[above])
 
     @cached_property
     def _by_time(self) -> list[R]:
-        records = list(reversed(self.nodes.values()))  # of two equally near, the client takes the first in the file
-        records.sort(key=_time)
-        return records
+        return sorted(self.nodes.values(), key=_time)
+
+    @cached_property
+    def _previous(self) -> dict[str, str]:
+        return {uuid: previous for previous, uuid in pairwise(self.nodes)}
 
     def _beside(self, path: Sequence[R]) -> dict[object, list[R]]:
         """For each response, the records of its blocks and of their results that are not on the path."""
