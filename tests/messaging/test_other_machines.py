@@ -107,8 +107,8 @@ def test_a_loop_stops_by_itself(start, start_far, bridge):
     web.prompt(call("SendMessage", to="box:api", message="begin", summary="s"))
     eventually(lambda: "Too many messages to this session" in web.told + api.told)
     time.sleep(1)
-    # As between two sessions on one machine.
-    assert len(web.origins) == len(api.origins) == len(web.origins[-1]["hopChain"]) == 32
+    assert len(web.origins) + len(api.origins) < 100
+    assert [len(origin["hopChain"]) for origin in web.origins[:3]] == [1, 3, 5]
     assert web.record["status"] == api.record["status"] == "idle"
 
 

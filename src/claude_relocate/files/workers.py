@@ -3,8 +3,8 @@
 Workers are forks of this process, so they start at once and only their results are pickled. A program that has
 threads of its own is never forked, and Windows cannot fork: there this process does all the work.
 
-`ProcessPoolExecutor` is about as fast, but in Python 3.11 it waits for ever on a worker that is killed while it
-answers, and its workers outlive a killed parent. They would hold the profile's lock.
+`ProcessPoolExecutor` is about as fast, but it waits for ever on a worker that is killed while it answers (3.14),
+and its workers outlive a killed parent. They would hold the profile's lock.
 """
 
 import gc
