@@ -65,5 +65,5 @@ def test_sync_with_a_linux_profile(pc, begun, claude, cli, home, world):
     pc.cli("sync")
     assert pc.ask(pc.home / PROJECT, "which words?", "--continue") == begun
     assert knows(pc.model, "pelican", "heron", "9528")
-    assert [path.read_bytes() for path in pc.world.profile.projects.glob("*/memory/*")] == [b"- the port is 9528\n"]
+    assert [path.read_bytes() for path in pc.world.profile.projects.glob("*/memory/*.md")] == [b"- the port is 9528\n"]
     assert len(list(pc.world.profile.projects.glob("*/*.jsonl"))) == 1

@@ -159,5 +159,5 @@ class World:
             # Windows deletes no read-only file.
             for path in (Path(folder, name) for name in (folders + files if WINDOWS else folders)):
                 if not path.is_symlink():
-                    path.chmod(0o700)
+                    os.chmod(path, 0o700)  # Wine refuses `Path.chmod` for a read-only file
         shutil.rmtree(self.root, ignore_errors=True)

@@ -253,6 +253,14 @@ def test_a_move_changes_no_path_elsewhere_and_sends_no_session_again(laptop, des
         assert machine.memory_files()["db.md"] == b"17\n"
 
 
+@pytest.mark.parametrize("project", ["/srv/app", r"\\server\share\app"])
+def test_a_project_with_a_path_of_another_system_waits_in_the_archive_and_can_be_restored(laptop, desktop, project):
+    script = Script(laptop.profile, project).turn("the narwhal")
+    laptop.sync()
+    assert desktop.sync().archived == [script.id]
+    assert restore_session(script.id, profile=desktop.profile).project == project
+
+
 def test_a_project_that_is_not_here_waits_in_the_archive(laptop, desktop):
     desktop.app.rmdir()
     script = Script(laptop.profile, laptop.app)

@@ -322,7 +322,7 @@ def test_export_never_replaces_another_kind_of_file(profile, cli, home):
 @pytest.mark.parametrize("save", [gzip.decompress, lambda data: gzip.compress(gzip.decompress(data))])
 def test_an_archive_that_was_unpacked_or_packed_again_is_the_same(profile, there, save):
     add_session(profile, "/w/app", "one")
-    import_archive(save(exported("/w/app")), profile=there.profile)
+    import_archive(save(exported("/w/app")), to="/w/app", profile=there.profile)
     assert conversations(there) == [["one"]]
 
 

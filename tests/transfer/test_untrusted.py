@@ -64,7 +64,7 @@ def test_a_large_forgery_is_found_before_anything_is_committed(profile, there, m
         tar.finish()
     before = there.snapshot()
     with pytest.raises(Refused, match="altered"):
-        import_archive(forged.getvalue(), dry_run=dry_run, profile=there.profile)
+        import_archive(forged.getvalue(), to="/w/app", dry_run=dry_run, profile=there.profile)
     assert there.snapshot() == before
 
 

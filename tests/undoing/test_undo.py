@@ -208,7 +208,7 @@ def test_a_log_of_format_1_is_undone(profile, home):
 def test_real_transcripts_change_only_structurally_and_come_back(public, profile, world, old):
     shutil.copytree(public / "projects", profile.projects)
     for number, path in enumerate([profile.projects, *sorted(profile.projects.rglob("*"))]):
-        path.chmod(0o750 if path.is_dir() else (0o600, 0o644, 0o400)[number % 3])
+        os.chmod(path, 0o750 if path.is_dir() else (0o600, 0o644, 0o400)[number % 3])
     before, originals = world.snapshot(), {path.name: path.read_bytes() for path in profile.projects.rglob("*.jsonl")}
     times = {path: path.stat().st_mtime_ns for path in profile.projects.glob("*")}
     outcome = move(old, "/home/b/cöde")

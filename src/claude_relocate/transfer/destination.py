@@ -38,7 +38,8 @@ class Destination:
         self.folders: list[Path] = [profile.folder(project) for project in self.projects]
         exact = [(manifest.profile, str(profile.root))]
         for project, path, folder in zip(manifest.projects, self.projects, self.folders, strict=True):
-            if path == project.path and not os.path.isabs(path) and not Rebase(chosen).moves(path):
+            is_chosen = any(paths.covers(old, project.path) for old, _ in chosen)
+            if path == project.path and not os.path.isabs(path) and not is_chosen:
                 raise UsageError(f"{path} is no path on this machine", hint="say where it goes with --to or --map")
             exact.append((folder_in(manifest.profile, project.path), str(folder)))
             exact += [(old, path) for old in (*project.aliases, project.path)]
