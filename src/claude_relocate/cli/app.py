@@ -142,11 +142,9 @@ def _set_up_streams() -> None:
 
 def run() -> None:
     _set_up_streams()
-    # Commands build large trees without cycles, which the collector would only walk again and again.
-    gc.set_threshold(50_000)
     end_on_signals()
     try:
         # On Windows, click would take app[1] for a pattern, and $KEY in a message for a variable.
         app(prog_name="claude-relocate", windows_expand_args=False)
     finally:
-        gc.freeze()  # it would on the way out too
+        gc.freeze()  # or the collector would walk everything on the way out
