@@ -218,6 +218,57 @@ def test_a_branch_made_by_a_move_takes_no_id_that_an_import_has_given():
     state.no_session_is_in_two_folders()
 
 
+FOUND_AT_RANDOM = {
+    "a redone import finds a moved project's memory": [
+        ("import_project", "c"),
+        ("undo_any", 0),
+        ("move_project", "a", "c"),
+        ("undo_any", 1),
+        ("undo_any", 2),
+    ],
+    "a redone import finds linked memory": [
+        ("import_project", "c"),
+        ("undo_any", 0),
+        ("share", "c", "a", ""),
+        ("undo_any", 0),
+        ("undo_any", 1),
+    ],
+    "a redone merge is undone through a link": [
+        ("move_project", "a", "b"),
+        ("undo_any", 0),
+        ("undo_any", 0),
+        ("share", "a", "b", "memory"),
+        ("undo_any", 0),
+    ],
+    "a move relies on what was imported through a link": [
+        ("share", "c", "b", ""),
+        ("import_project", "c"),
+        ("move_project", "a", "b"),
+        ("undo_any", 1),
+    ],
+}
+
+
+@pytest.mark.needs("symlinks")
+@pytest.mark.parametrize("case", FOUND_AT_RANDOM)
+def test_nothing_vanishes_when(case):
+    state = Histories()
+    state.begin()
+    for name, *arguments in FOUND_AT_RANDOM[case]:
+        getattr(state, name)(*arguments)
+        state.nothing_has_vanished()
+
+
+@pytest.mark.needs("symlinks")
+def test_a_move_makes_no_link_lead_to_itself():
+    state = Histories()
+    state.begin()
+    state.share(guest="c", host="b", part="")
+    state.share(guest="a/sub", host="c", part="memory")
+    with pytest.raises(RelocateError, match="lead to itself"):
+        move(state.root / "b", state.root / "a/sub", profile=state.profile)
+
+
 @pytest.mark.slow
 @pytest.mark.needs("symlinks")
 def test_nothing_vanishes_and_no_session_is_in_two_folders():

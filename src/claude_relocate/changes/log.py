@@ -35,7 +35,7 @@ class LogEntry:
 
 def log(*, profile: Profile | None = None) -> list[LogEntry]:
     """The operations made, newest first."""
-    return list(_entries(profile or Profile()))
+    return [entry for entry, _ in _entries(profile or Profile())]
 
 
 def in_force(profile: Profile) -> list[Heading]:
@@ -63,9 +63,10 @@ def dropped_before(profile: Profile, operation: Operation) -> Iterator[LoggedSte
 def choose_operation(profile: Profile, handle: str | None) -> Operation:
     """The operation with this ID or unique prefix; by default the user's last that is in force and is no undo."""
     chosen = _last_id(profile) if handle is None else _matching_id(profile, handle)
-    entry = next(entry for entry in _entries(profile) if entry.id == chosen)
+    entry, last_done = next(pair for pair in _entries(profile) if pair[0].id == chosen)
     if entry.undone_by:
         raise Refused(f"operation {entry.id} was already taken back by {entry.undone_by}")
+    entry = last_done
     hint = "a move can be reversed with another move" if entry.moves else ""
     if entry.scrubbed:
         raise Refused(f"undoing {entry.id} would write a mask from `scrub` into your settings", hint=hint)
@@ -102,14 +103,17 @@ def _with_undoers(profile: Profile) -> Iterator[tuple[Heading, str | None]]:
         yield heading, undoer
 
 
-def _entries(profile: Profile) -> Iterator[LogEntry]:
+def _entries(profile: Profile) -> Iterator[tuple[LogEntry, LogEntry]]:
+    """Each with the one to take back for it: itself, or the undo that did it again, among files that had changed."""
     later = _LaterOperations(profile)
+    last_done: dict[str, LogEntry] = {}
+    redone: dict[str, LogEntry] = {}
     for heading, undoer in _with_undoers(profile):
         path = journal.backup_path(profile, heading.id)
         backup = path if path.exists() else None
         later.forget_undos_of(heading)
         blocker = later.building_on(heading) if backup and not undoer else None
-        yield LogEntry(
+        entry = LogEntry(
             id=heading.id,
             time=datetime.fromtimestamp(heading.time, UTC),
             command=heading.command,
@@ -125,6 +129,11 @@ def _entries(profile: Profile) -> Iterator[LogEntry]:
         )
         if not undoer:
             later.add(heading)
+            last_done[entry.id] = last = redone.get(entry.id, entry)
+            entry.can_undo, entry.blocked_by = last.can_undo, last.blocked_by
+        elif heading.undoes:
+            redone.setdefault(heading.undoes, last_done[undoer])
+        yield entry, last_done.get(entry.id, entry)
 
 
 class _Footprint(NamedTuple):
@@ -144,9 +153,10 @@ class _Footprint(NamedTuple):
         # Undoing an undo drops the same duplicates again, maybe under other names.
         folders = set(map(os.path.dirname, taken))
         again = [old for old in dropped_before(profile, operation) if os.path.dirname(old.source or "") in folders]
+        heirs = {entry.kept_in for entry in [*entries, *again] if entry.kept_in}
         return cls(
-            written={entry.target for entry in entries if entry.target},
-            used=taken | {entry.kept_in for entry in [*entries, *again] if entry.kept_in},
+            written=_with_real_folders({entry.target for entry in entries if entry.target}),
+            used=_with_real_folders(taken | heirs) | set(map(os.path.realpath, heirs)),
             renamed=operation.renamed(),
             reached=Rebase(pairs),
             touched=Rebase([*pairs, *((old, new) for new, old in pairs)]),
@@ -160,6 +170,12 @@ class _Footprint(NamedTuple):
             or _overlap(self.touched, earlier.reached)
             or _overlap(self.reached, earlier.touched)
         )
+
+
+def _with_real_folders(files: set[str]) -> set[str]:
+    """Two operations may have reached one folder by different links."""
+    real = {folder: os.path.realpath(folder) for folder in set(map(os.path.dirname, files))}
+    return files | {os.path.join(real[folder], name) for folder, name in map(os.path.split, files)}
 
 
 def _overlap(first: Rebase, second: Rebase) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from claude_relocate.changes.plan import Plan, Relink
 from claude_relocate.claude import paths
 from claude_relocate.errors import Refused
+from claude_relocate.files.folders import matching
 from claude_relocate.moving.scope import LeftFolder, Scope
 from claude_relocate.shell import command
 
@@ -26,6 +27,16 @@ def _detour(new: str) -> str:
     return f"run `{aside}`, then this command again, then `{back}`"
 
 
+def _refuse_loop(link: Path, folder: Path) -> None:
+    """`link` is about to lead to `folder`."""
+    for inner in matching(folder, "*"):
+        if inner.is_symlink() and Path(os.path.normpath(folder / os.readlink(inner))) == link / inner.name:
+            raise Refused(
+                f"{inner} is a link that leads through {link}, and would then lead to itself",
+                hint=f"remove the link {inner}, then run this command again",
+            )
+
+
 def plan_aliases(plan: Plan, scope: Scope, source: LeftFolder, new_name: str) -> None:
     """Each link follows its own project, and leads to the folder under its new name."""
     for link in map(Path, source.aliases):
@@ -42,5 +53,6 @@ def plan_aliases(plan: Plan, scope: Scope, source: LeftFolder, new_name: str) ->
             continue
         text = os.readlink(link) if new_name == source.path.name else new_name
         if place != link or text != os.readlink(link):
+            _refuse_loop(link, link.parent / text)
             plan.steps.append(Relink(link, place, text))
             plan.summary.append(("link", f"{place} still shares its sessions with {new_name}"))

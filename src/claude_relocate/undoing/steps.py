@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -148,6 +148,7 @@ def _way_back(plan: Plan, entry: LoggedStep, renamed: Rebase, reversal: Reversal
 
 def _plan_files(plan: Plan, ways: list[_Way], reversal: Reversal) -> None:
     vacated = {way.now for way in ways if way.now != way.origin}
+    edited_files = cache(lambda: {os.path.realpath(way.now): way.now for way in ways if way.now and way.origin})
     reused = ReusedPaths(plan)
     for way in ways:
         if way.is_gone:
@@ -157,6 +158,9 @@ def _plan_files(plan: Plan, ways: list[_Way], reversal: Reversal) -> None:
             _plan_file(plan, way, reversal)
         elif way.now or way.entry.link is None:  # a removed link gives way to what has its name now
             refuse_if_linked(Path(way.origin), way.now or way.entry.kept_in)
+            # An undo of an undo does not say what it has merged a file into.
+            if (edited := edited_files().get(os.path.realpath(way.origin))) != way.origin:
+                refuse_if_linked(Path(way.origin), edited)
             reused.add(_arrival(way, reversal), Path(way.origin), way.lock)
             plan.count(LATER_WORK)
     reused.finish()

@@ -96,7 +96,7 @@ def _is_settled(step: Step, planned: set[str]) -> bool:
 
 def _other_names(planned: set[str], scope: Scope) -> set[str]:
     """The paths in the scope that lead to these files through a link."""
-    found = {entry.path for source in scope.sources for _, entry in walk(source.path) if entry.is_file()}
+    found = {entry.path for source in scope.sources for _, entry in walk(source.path) if os.path.isfile(entry)}
     found |= {file.path for file in scope.mentions.of_sessions}
     if not (others := found - planned):
         return set()
