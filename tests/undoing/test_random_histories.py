@@ -219,6 +219,12 @@ def test_a_branch_made_by_a_move_takes_no_id_that_an_import_has_given():
 
 
 FOUND_AT_RANDOM = {
+    "a transcript is joined by its first half before its own turn to move": [
+        ("move_session", 1, "a"),
+        ("share", "a/sub", "b", ""),
+        ("go_on_at_another_path", 1, "a/sub"),
+        ("move_project", "a", "b"),
+    ],
     "a redone import finds a moved project's memory": [
         ("import_project", "c"),
         ("undo_any", 0),

@@ -52,6 +52,8 @@ class Merger:
 
     def put(self, arrival: Arrival, target: Path) -> None:
         """File it where nothing is, or where it already is."""
+        if self._key(target) in self._slots and self.is_itself(arrival, target):
+            arrival = self._with_what_has_joined(arrival, target)
         if arrival.path:
             self._vacated.add(self._key(arrival.path))
             if self._key(target) != self._key(arrival.path) and self.is_itself(arrival, target):
@@ -135,6 +137,15 @@ class Merger:
         self.plan.steps += self._removals
         for key, (target, arrival) in self._slots.items():
             self.plan.steps += _steps(_at_home(arrival, self._homes[key]) if key in self._homes else arrival, target)
+
+    def _with_what_has_joined(self, arrival: Arrival, target: Path) -> Arrival:
+        """Others can be merged into a file before its own turn comes."""
+        _, held = self._slots[self._key(target)]
+        if not held.edit:
+            return arrival
+        if arrival.path and self._key(arrival.path) in self._vacated:  # it has come by another name already
+            return held
+        return replace(arrival.then(held.edit), session=held.session, mtime_ns=held.mtime_ns)
 
     def _key(self, path: Path) -> str:
         folder, separator, name = str(path).rpartition(os.sep)
