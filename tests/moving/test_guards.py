@@ -227,5 +227,8 @@ def test_a_job_starts_again_with_its_restrictions(claude, home, profile):
         claude.run(new, "respawn", job)
         terminal = claude.terminal(new, claude.executable, "attach", job)
         terminal.wait("ack")
+        turns = len(claude.model.turns)
         terminal.enter(reads(new))
+        # A job that is still starting takes the paste but not the key after it.
+        eventually(lambda: len(claude.model.turns) > turns or terminal.press("Enter"))
         check(new)
