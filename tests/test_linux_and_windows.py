@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from claude_relocate.claude.layout.memory import MARKERS
 from claude_relocate.claude.paths import folder_name
 
 from support.samples import write
@@ -65,5 +66,6 @@ def test_sync_with_a_linux_profile(pc, begun, claude, cli, home, world):
     pc.cli("sync")
     assert pc.ask(pc.home / PROJECT, "which words?", "--continue") == begun
     assert knows(pc.model, "pelican", "heron", "9528")
-    assert [path.read_bytes() for path in pc.world.profile.projects.glob("*/memory/*.md")] == [b"- the port is 9528\n"]
+    memory = [path for path in pc.world.profile.projects.glob("*/memory/*") if path.name not in MARKERS]
+    assert [path.read_bytes() for path in memory] == [b"- the port is 9528\n"]
     assert len(list(pc.world.profile.projects.glob("*/*.jsonl"))) == 1

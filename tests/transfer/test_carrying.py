@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from claude_relocate import import_archive, pull, push, rename_session
+from claude_relocate.claude.layout.memory import MARKERS
 from claude_relocate.claude.transcript import overlap
 from claude_relocate.merge.memory_past import past_path
 from claude_relocate.transfer import difference
@@ -23,7 +24,7 @@ def folder_of(world):
 
 
 def memory_of(world):
-    return {path.name: path.read_text() for path in (folder_of(world) / "memory").glob("*.md")}
+    return {path.name: path.read_text() for path in (folder_of(world) / "memory").iterdir() if path.name not in MARKERS}
 
 
 @pytest.fixture

@@ -52,20 +52,21 @@ class Merger:
 
     def put(self, arrival: Arrival, target: Path) -> None:
         """File it where nothing is, or where it already is."""
-        if self._key(target) in self._slots and self.is_itself(arrival, target):
-            arrival = self._with_what_has_joined(arrival, target)
+        key = self._key(target)
+        if key in self._slots and self.is_itself(arrival, target):
+            arrival = self._with_what_has_joined(arrival, self._slots[key][1])
         if arrival.path:
-            self._vacated.add(self._key(arrival.path))
-            if self._key(target) != self._key(arrival.path) and self.is_itself(arrival, target):
+            self._vacated.add(own := self._key(arrival.path))
+            if key != own and self.is_itself(arrival, target):
                 self.discard(Arrival.of(target))  # the file takes the place of the link to it
             elif target != arrival.path and self.is_itself(arrival, target):
                 self.plan.notes.append(f"{arrival.path} stays where it is, since {target} leads to it.")
-                target = arrival.path
-        elif deletion := self._deletions.pop(self._key(target), None):  # an earlier arrival in this plan deleted it
+                target, key = arrival.path, own
+        elif deletion := self._deletions.pop(key, None):  # an earlier arrival in this plan deleted it
             self._removals.remove(deletion)
-            self._vacated.remove(self._key(target))
+            self._vacated.remove(key)
             return self.supersede(arrival, target)
-        self._slots[self._key(target)] = target, arrival
+        self._slots[key] = target, arrival
 
     def edit(self, target: Path, form: Form, edit: Edit, *, session: str = "") -> None:
         """Change a file that stays, on top of what the plan already does to it."""
@@ -138,9 +139,8 @@ class Merger:
         for key, (target, arrival) in self._slots.items():
             self.plan.steps += _steps(_at_home(arrival, self._homes[key]) if key in self._homes else arrival, target)
 
-    def _with_what_has_joined(self, arrival: Arrival, target: Path) -> Arrival:
+    def _with_what_has_joined(self, arrival: Arrival, held: Arrival) -> Arrival:
         """Others can be merged into a file before its own turn comes."""
-        _, held = self._slots[self._key(target)]
         if not held.edit:
             return arrival
         if arrival.path and self._key(arrival.path) in self._vacated:  # it has come by another name already

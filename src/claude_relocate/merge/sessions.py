@@ -170,19 +170,17 @@ class SessionMerger:
     ) -> Filed:
         """Under the first free ID. Derived ones are the same on any machine for the same `reason`."""
         arrival = arrive_as(name)
-        while not self._is_free(session, arrival, name):
+        while not self._is_free(arrival, name, target := session.stored_as(name).transcript, session.id):
             name = overlap.derived_id(name, reason or session.folder.name)
             arrival = arrive_as(name)
-        target = session.stored_as(name).transcript
         self._merger.put(arrival, target)
         self._claim(arrival, target)
         self.kin(session.folder, name).append(name)
         return Filed(name)
 
-    def _is_free(self, session: ArrivingSession, arrival: Arrival, name: str) -> bool:
-        target = session.stored_as(name).transcript
+    def _is_free(self, arrival: Arrival, name: str, target: Path, own_id: str) -> bool:
         # A move knows no taken IDs beforehand, and an import into another project may have made the same branch.
-        if name != session.id and not self.taken and self._is_filed_anywhere(name):
+        if name != own_id and not self.taken and self._is_filed_anywhere(name):
             return False
         return name not in self.taken and (not self._merger.present(target) or self._merger.is_itself(arrival, target))
 

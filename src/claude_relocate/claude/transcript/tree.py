@@ -154,13 +154,13 @@ class Tree[R: (Record, Node)]:
 
     def ancestry(self, leaf: str | None) -> set[str]:
         """All that led to `leaf`, with what compactions have taken out."""
-        before = {uuid: previous for previous, uuid in pairwise(self.nodes) if uuid in self._kept_tails}
 
         def earlier(record: R) -> str | None:
             if not record.is_boundary:
                 return self._stand_ins.get(record.uuid, record.parent_uuid)
             # "Summarize from here" keeps the start, and names its end rather than the end of what it dropped.
-            return before.get(record.uuid) if record.uuid in self._kept_tails else self.before_compaction(record)
+            is_anchor = record.uuid in self._kept_tails
+            return self._previous.get(record.uuid) if is_anchor else self.before_compaction(record)
 
         records: list[R] = self._with_parallel_calls(self._walk(leaf, earlier, self.nodes))
         uuids = {record.uuid for record in records}
